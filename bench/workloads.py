@@ -1,0 +1,58 @@
+"""Seeded synthetic samples, and real ones where they are on disk."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+SYNTHETIC = ("smooth", "noisy", "cliff", "linear", "clustered")
+REAL = {"baja": "baja_bathymetry.csv"}
+WAVES, CLUSTERS = 6, 40
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("HOLDERJAX_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def _positions(kind: str, count: int, dim: int, rng: np.random.Generator) -> np.ndarray:
+    if kind != "clustered":
+        return rng.random((count, dim))
+    centres, widths = rng.random((CLUSTERS, dim)), 10 ** rng.uniform(-2.5, -1, (CLUSTERS, 1))
+    member = rng.integers(CLUSTERS, size=count)
+    return rng.normal(centres[member], widths[member])
+
+
+def synthetic(kind: str, count: int, dim: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Points in or near the unit cube, with values that span [0, 1].
+
+    smooth is a mean of six plane waves, about a period to the cube; noisy adds 0.05 of noise to
+    it; cliff raises the central half of the points by five times as much; linear is a plane; and
+    clustered is smooth, sampled in Gaussian blobs.
+    """
+    rng = np.random.default_rng(seed)
+    frequencies, phases = (
+        rng.normal(0, 6 / dim**0.5, (dim, WAVES)),
+        rng.uniform(0, 2 * np.pi, WAVES),
+    )
+    points = _positions(kind, count, dim, rng)
+    smooth = np.sin(points @ frequencies + phases).mean(1)
+    radius = np.linalg.norm(points - 0.5, axis=1)
+    values = {
+        "smooth": smooth,
+        "clustered": smooth,
+        "noisy": rng.normal(smooth, 0.05),
+        "cliff": smooth / 5 + (radius < np.median(radius)),
+        "linear": points @ frequencies[:, 0],
+    }[kind]
+    return points, (values - values.min()) / np.ptp(values)
+
+
+def real(kind: str) -> tuple[np.ndarray, np.ndarray]:
+    """A table's samples, with the values at one position averaged so that peers can take them."""
+    table = np.loadtxt(data_folder() / REAL[kind], delimiter=",", skiprows=1)
+    points, place = np.unique(table[:, :-1], axis=0, return_inverse=True)
+    return points, np.bincount(place.ravel(), table[:, -1]) / np.bincount(place.ravel())
+
+
+def scattered(low: np.ndarray, high: np.ndarray, count: int, seed: int = 1) -> np.ndarray:
+    return np.random.default_rng(seed).uniform(low, high, (count, len(low)))

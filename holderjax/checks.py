@@ -1,0 +1,87 @@
+"""Turning what callers pass into arrays, with errors that say what to change."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+Array = Any  # NumPy's or JAX's
+ROWS_NAMED = 5
+
+
+def is_jax(*trees: Any) -> bool:
+    return any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(trees))
+
+
+def is_traced(*trees: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
+
+
+def namespace(*trees: Any) -> Any:
+    return jnp if is_jax(trees) else np
+
+
+def default_float() -> np.dtype[Any]:
+    """float64 if JAX's 64-bit mode is on, else float32."""
+    return np.dtype(jax.dtypes.canonicalize_dtype(np.float64))
+
+
+def as_numbers(data: Any, name: str) -> Array:
+    """An array of real numbers, not copied if it is one already. Missing entries become NaN."""
+    if isinstance(data, list | tuple) and data and isinstance(data[0], jax.Array):
+        data = jnp.asarray(data)
+    if np.ma.isMaskedArray(data):
+        data = data.astype(float).filled(np.nan)
+    try:
+        array = data if isinstance(data, jax.Array) else np.asarray(data)
+        if array.dtype == object and hasattr(data, "to_numpy"):
+            array = data.to_numpy(float, na_value=np.nan)
+        elif array.dtype == object:
+            array = array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be numbers in rows of one length: {error}") from None
+    if array.dtype.kind not in "fiub" and not jnp.issubdtype(array.dtype, jnp.floating):
+        held = "text" if array.dtype.kind in "US" else array.dtype
+        raise ValueError(f"{name} must be real numbers, not {held}. Convert them to float first.")
+    return array
+
+
+def column_names(data: Any) -> tuple[str, ...] | None:
+    names = tuple(getattr(data, "columns", ()))
+    distinct = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+    return names if names and distinct else None
+
+
+def name_rows(rows: Sequence[int] | np.ndarray, noun: str = "row") -> str:
+    """'row 3', or 'rows 3, 5, 8, 9, 12 and 40 more'."""
+    shown = ", ".join(str(row) for row in rows[:ROWS_NAMED])
+    more = f" and {len(rows) - ROWS_NAMED:,} more" if len(rows) > ROWS_NAMED else ""
+    return f"{noun}{'s' * (len(rows) != 1)} {shown}{more}"
+
+
+class AboutRows(Exception):
+    """A message with a `{rows}` gap, which a caller who read a file can fill with its lines."""
+
+    def __init__(self, template: str, rows: Any = ()) -> None:
+        super().__init__(template.format(rows=name_rows(rows)))
+        self.template, self.rows = template, rows
+
+
+class RowError(AboutRows, ValueError):
+    """Some rows of the input cannot be used."""
+
+
+def require_memory(size: float, what: str, remedy: str) -> None:
+    """Refuse to start on a result that is larger than the machine's memory."""
+    if size < 2**30:
+        return
+    import psutil
+
+    total = psutil.virtual_memory().total
+    if size > 0.8 * total:
+        raise ValueError(
+            f"{what} needs {size / 1e9:,.1f} GB, which cannot fit in this machine's "
+            f"{total / 1e9:,.1f} GB of memory. {remedy}"
+        )

@@ -1,0 +1,157 @@
+"""From a file of samples to their extension, saying what was read."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from holderjax import Extension, __version__, extend
+from holderjax.checks import AboutRows, RowError
+from holderjax.cli.options import MetricName, numbers
+from holderjax.cli.report import say
+from holderjax.io.columns import Selection, matrix, select
+from holderjax.io.table import Table
+
+if TYPE_CHECKING:
+    from holderjax.plot import Frame
+
+
+@dataclass(frozen=True)
+class Survey:
+    selection: Selection
+    points: np.ndarray
+    extension: Extension
+    scale: Any
+    summary: dict[str, Any]
+
+    @property
+    def names(self) -> list[str]:
+        """Those of the coordinates, then that of the value."""
+        table, coords, value = self.selection
+        if table.has_header or len(coords) > 3:
+            return [table.names[k] for k in (*coords, value)]
+        return [*"xyz"[: len(coords)], "value"]
+
+    @property
+    def geographic(self) -> bool:
+        return self.selection.geographic or self.summary["metric"] == "great_circle"
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """How a result was made, for formats that can record it."""
+        made = {
+            "source": f"holderjax {__version__}",
+            "metric": self.summary["metric"],
+            "beta": self.summary["beta"],
+        }
+        return made if self.scale is None else made | {"scale": self.scale}
+
+    def check_drawable(self, outputs: Sequence[Path]) -> None:
+        if self.points.shape[1] != 2 and any(path.suffix.lower() == ".png" for path in outputs):
+            raise ValueError(
+                "A map needs two coordinates. Choose them with --coords, or write another format."
+            )
+
+    def frame(self) -> "Frame":
+        from holderjax.plot import Frame
+
+        return Frame(
+            self.points,
+            self.names,
+            self.geographic,
+            np.ones(2) * (1 if self.scale is None else self.scale),
+        )
+
+
+def _in_file(problem: AboutRows, table: Table, rows: np.ndarray) -> str:
+    return problem.template.format(rows=table.where(rows[problem.rows]))
+
+
+@contextmanager
+def naming_lines(table: Table, rows: np.ndarray) -> Iterator[None]:
+    """Report errors and warnings about `rows` of a table by their lines in its file."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            yield
+        except RowError as error:
+            raise ValueError(f"{table.path}: {_in_file(error, table, rows)}") from None
+    for problem in (warning.message for warning in caught):
+        text = _in_file(problem, table, rows) if isinstance(problem, AboutRows) else str(problem)
+        say(f"  {text.replace('set scale', 'set --scale')}")
+
+
+def describe(table: Table, columns: Sequence[int], data: np.ndarray, fate: str) -> np.ndarray:
+    """Say what was read, and the `fate` of rows without finite numbers. Returns the other rows."""
+    finite = np.isfinite(data).all(1)
+    above = (
+        f", below {table.titles} line{'s' * (table.titles > 1)} of title" if table.titles else ""
+    )
+    say(f"Read {len(table):,} rows from {table.path}{above}")
+    for column, cells in zip(columns, data[finite].T, strict=True):
+        if len(cells):
+            say(f"  {table.names[column]}: {cells.min():.10g} to {cells.max():.10g}")
+    if unused := [name for k, name in enumerate(table.names) if k not in columns]:
+        say(f"  Not used: {', '.join(unused)}")
+    if not finite.all():
+        say(
+            f"  {fate} {(~finite).sum():,} with a missing or infinite number: "
+            f"{table.where(~finite)}"
+        )
+    return np.flatnonzero(finite)
+
+
+def _scale(text: str | None, points: np.ndarray) -> Any:
+    if text == "range":
+        extent = np.ptp(points, axis=0)
+        return 1 / np.where(extent > 0, extent, 1)
+    factors = numbers(text, "--scale")
+    return None if factors is None else np.squeeze(factors)
+
+
+def load_survey(
+    table: Table,
+    coords: str | None,
+    value: str | None,
+    beta: float,
+    metric: MetricName | None,
+    scale: str | None,
+) -> Survey:
+    selection = select(
+        table, [name.strip() for name in coords.split(",")] if coords else None, value
+    )
+    columns = [*selection.coords, selection.value]
+    data = matrix(table, columns)
+    rows = describe(table, columns, data, "Skipped")
+    if not len(rows):
+        raise ValueError(
+            f"{table.path}: no row has all of {', '.join(table.names[k] for k in columns)}. Check "
+            "--coords and --value."
+        )
+    points, values = data[rows, :-1], data[rows, -1]
+    name = metric.value if metric else "great_circle" if selection.geographic else "euclidean"
+    factors = _scale(scale, points)
+    with naming_lines(table, rows):
+        extension = extend(points, values, beta, name, scale=factors)
+    merged = len(rows) - extension.sample_count
+    if merged:
+        say(f"  Merged {merged:,} rows into an earlier one at the same position")
+    say(
+        f"  Extending {table.names[selection.value]} over {', '.join(selection.coord_names)}: "
+        f"{name}, beta {beta:g}"
+    )
+    summary = {
+        "rows": len(table),
+        "skipped": len(table) - len(rows),
+        "merged": merged,
+        "samples": extension.sample_count,
+        "coords": selection.coord_names,
+        "value": table.names[selection.value],
+        "metric": name,
+        "beta": beta,
+    }
+    return Survey(selection, points, extension, factors, summary)

@@ -1,0 +1,206 @@
+"""The pointwise minimal slope extension: `extend`, `pmse` and `Extension`."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import jax
+import numpy as np
+
+from holderjax import host, pure, results, streaming
+from holderjax.checks import Array, as_numbers, default_float, is_jax, is_traced
+from holderjax.geometry import Metric
+from holderjax.kernels import search
+from holderjax.model import Model, build_model
+from holderjax.results import Evaluation, Request
+from holderjax.samples import Samples, clean_samples, read_samples
+from holderjax.solver import Solver
+from holderjax.streaming import Progress
+
+TRACED_QUERIES = 2**12  # a traced call is planned for at least this many: `vmap` hides the rest
+
+
+@jax.tree_util.register_pytree_node_class
+class Extension:
+    """The least steep function through some samples. Make one with `extend`.
+
+    Host input (NumPy, lists, data frames) comes back as NumPy. JAX input stays on its device and
+    works under `jit`, `vmap` and `grad`. An extension is a pytree, and can be pickled.
+
+    On host input, `progress` is called with the number of queries in each finished batch.
+    """
+
+    def __init__(self, samples: Samples, model: Model | None = None) -> None:
+        self._samples, self._carried = samples, model
+
+    def __call__(self, queries: Any, *, progress: Progress | None = None) -> Array:
+        """The value at queries [..., d], as [...] or [..., k]; NaN where a query is not finite."""
+        return self._at(queries, results.VALUE, progress)[0]
+
+    def evaluate(self, queries: Any, *, progress: Progress | None = None) -> Evaluation:
+        """The value, the slope, and the two samples that decide them."""
+        return Evaluation(*self._at(queries, results.EVALUATION, progress))
+
+    def grid(self, *axes: Any, progress: Progress | None = None) -> Array:
+        """The value at every node of 1-D axes: `grid(x, y)` is [len(y), len(x)]."""
+        return self._on_grid(axes, results.VALUE, progress)[0]
+
+    def evaluate_grid(self, *axes: Any, progress: Progress | None = None) -> Evaluation:
+        """`evaluate` at every node of 1-D axes."""
+        return Evaluation(*self._on_grid(axes, results.EVALUATION, progress))
+
+    def envelope(
+        self, queries: Any, slope: Any, *, progress: Progress | None = None
+    ) -> tuple[Array, Array]:
+        """The least and greatest value of any function through the samples with this slope.
+
+        `slope` is a Hölder constant, or one for each value column. If the samples are steeper
+        than that, no such function exists, and lower exceeds upper somewhere.
+        """
+        slope, columns = as_numbers(slope, "slope"), self._samples.values.shape[1]
+        slope = slope if is_traced(slope) else np.asarray(slope, float)
+        if slope.shape not in ((), (columns,)) or not (
+            is_traced(slope) or np.all((slope >= 0) & (slope < np.inf))
+        ):
+            raise ValueError(
+                f"slope must be a finite number >= 0, or one for each value column; got {slope}."
+            )
+        lower, upper = self._at(queries, results.envelope(slope), progress)
+        return lower, upper
+
+    def prepare(self, queries: int) -> str:
+        """Build now the index for calls of this many host queries, and name its search.
+
+        Optional: the first call does it otherwise.
+        """
+        with streaming.workers() as team:
+            return host.prepare(team, self._solver, queries).search
+
+    @property
+    def sample_count(self) -> int:
+        """The samples, less those merged into another at the same position."""
+        return len(self._samples.rows)
+
+    def __repr__(self) -> str:
+        geometry = self._samples.geometry
+        return f"Extension({self.sample_count:,} samples, beta={geometry.beta}, metric={geometry.metric!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Extension, (self._solver.samples,)
+
+    def tree_flatten(self) -> tuple[tuple[Samples, Model], None]:
+        # The index travels with the samples, so that a jitted function does not rebuild it.
+        return (self._samples, self._carried or self._model(math.inf)), None
+
+    @classmethod
+    def tree_unflatten(cls, _: None, children: tuple[Samples, Model]) -> "Extension":
+        return cls(*children)
+
+    @cached_property
+    def _solver(self) -> Solver:
+        return Solver(self._samples.on_host())
+
+    def _model(self, queries: float) -> Model:
+        """The model for JAX input."""
+        samples, dtype = self._samples, default_float()
+        kind = search.choose(self.sample_count, queries, samples.geometry.box_dim)
+        if is_jax(samples):
+            return self._carried or build_model(samples, kind, dtype)
+        with streaming.workers() as team:
+            return team.submit(self._solver.model, kind, dtype).result()
+
+    def _shaped(self, fields: Sequence[Array], shape: tuple[int, ...]) -> list[Array]:
+        columns = () if self._samples.one_column else self._samples.values.shape[1:]
+        return [field.reshape(shape + columns) for field in fields]
+
+    def _at(
+        self, queries: Any, request: Request, progress: Progress | None, on_device: bool = False
+    ) -> list[Array]:
+        rows, shape = self._samples.geometry.query_rows(queries)
+        if on_device or is_jax(rows) or is_traced(self._samples, request):
+            planned = max(len(rows), TRACED_QUERIES * is_traced(rows))
+            return self._shaped(pure.run(self._samples, self._model(planned), request, rows), shape)
+        source = partial(streaming.scattered, rows)
+        return self._shaped(
+            host.run(self._solver, request, source, len(rows), rows.dtype == np.float32, progress),
+            shape,
+        )
+
+    def _on_grid(
+        self, given: Sequence[Any], request: Request, progress: Progress | None
+    ) -> list[Array]:
+        axes = self._samples.geometry.grid_axes(given)
+        shape = tuple(len(axis) for axis in reversed(axes))
+        count = math.prod(shape)
+        if is_jax(axes) or is_traced(self._samples):
+            return self._shaped(
+                pure.run_grid(self._samples, self._model(count), request, axes), shape
+            )
+        single = all(axis.dtype == np.float32 for axis in axes)
+        return self._shaped(
+            host.run(
+                self._solver, request, partial(streaming.gridded, axes), count, single, progress
+            ),
+            shape,
+        )
+
+
+def extend(
+    points: Any,
+    values: Any,
+    beta: Any = 1.0,
+    metric: Metric = "euclidean",
+    *,
+    scale: Any = None,
+    duplicates: Literal["mean", "error"] = "mean",
+) -> Extension:
+    """The function through the samples that is least steep at every point.
+
+    Args:
+        points: [n, d], or [n] in one dimension.
+        values: [n], or [n, k] for k independent extensions.
+        beta: The Hölder exponent, in (0, 1]. Slope is rise / distance ** beta.
+        metric: "euclidean", "manhattan", "chebyshev", "great_circle" (longitude and latitude
+            in degrees; kilometres), "precomputed" (points are [n, n] distances and queries
+            [m, n]), or a JAX function of two points.
+        scale: Multiplies each axis before measuring, or as a matrix maps x to `scale @ x`.
+        duplicates: Whether samples at one position with different values are averaged, with
+            a warning, or are an error.
+
+    Example:
+        >>> f = extend([[0, 0], [4, 0], [0, 3]], [1, 5, 2])
+        >>> f([[1, 1], [2, 2]]).round(6)
+        array([2.236068, 3.      ])
+    """
+    if duplicates not in ("mean", "error"):
+        raise ValueError(f"duplicates must be 'mean' or 'error'; got {duplicates!r}.")
+    samples, given = read_samples(points, values, beta, metric, scale)
+    return Extension(
+        samples if is_traced(samples, given) else clean_samples(samples, given, duplicates)
+    )
+
+
+def pmse(
+    points: Any,
+    values: Any,
+    queries: Any,
+    beta: Any = 1.0,
+    metric: Metric = "euclidean",
+    *,
+    scale: Any = None,
+) -> Array:
+    """`extend(points, values, ...)(queries)`, as one pure function of JAX input.
+
+    It works under `jit`, `vmap` and `grad` in the points, values, queries, beta and scale. JAX
+    samples are not checked or merged, so they must be distinct and finite. At a sample, where the
+    derivative in the query does not exist, it is given as 0.
+
+    Example:
+        >>> float(jax.grad(lambda x: pmse([0.0, 2.0], [0.0, 1.0], x))(0.5))
+        0.5
+    """
+    samples, given = read_samples(points, values, beta, metric, scale)
+    on_device = is_jax(samples, given)
+    extension = Extension(samples if on_device else clean_samples(samples, given, "mean"))
+    return extension._at(queries, results.VALUE, None, on_device)[0]

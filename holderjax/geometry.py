@@ -1,0 +1,224 @@
+"""The caller's `metric`, `scale` and `beta`: checked, and turned into what the kernels take."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+
+from holderjax.checks import (
+    Array,
+    as_numbers,
+    column_names,
+    is_jax,
+    is_traced,
+    namespace,
+)
+from holderjax.kernels import sphere
+from holderjax.kernels.cones import Steepest
+from holderjax.kernels.metrics import (
+    STATIC,
+    Custom,
+    Exponent,
+    Limbs,
+    Normed,
+    Precomputed,
+    Space,
+    Sphere,
+)
+
+Metric = str | Callable[[Array, Array], Array]
+NORMS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": np.inf}
+METRICS = (*NORMS, "great_circle", "precomputed")
+CHECKED_AT_ONCE = 2**20
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Geometry:
+    """How distance is measured, and how the caller lays out a point."""
+
+    beta: Any
+    scale: Array  # [d] or [r, d]; a scalar for the great circle and precomputed distances
+    metric: Metric = field(metadata=STATIC)
+    fixed_beta: float | None = field(metadata=STATIC)
+    dim: int = field(metadata=STATIC)  # numbers in one query
+    flat: bool = field(metadata=STATIC)  # the points came as [n]
+    names: tuple[str, ...] | None = field(metadata=STATIC)
+
+    @property
+    def box_dim(self) -> int | None:
+        """The axes along which a tree can bound this metric, if it can."""
+        if self.metric == "great_circle":
+            return 3
+        return len(self.scale) if self.metric in NORMS else None
+
+    def query_rows(self, queries: Any) -> tuple[Array, tuple[int, ...]]:
+        """Queries as [m, d], and the shape that their results take."""
+        given = column_names(queries)
+        if self.names and given and set(self.names) <= set(given):
+            queries = queries[list(self.names)]
+        queries = as_numbers(queries, "queries")
+        if self.dim == 1 and (queries.shape[-1:] != (1,) or (self.flat and queries.ndim == 1)):
+            queries = queries[..., None]
+        if queries.shape == (0,):
+            queries = queries.reshape(0, self.dim)
+        if queries.shape[-1:] != (self.dim,):
+            each = "distances to the samples" if self.metric == "precomputed" else "coordinates"
+            raise ValueError(
+                f"queries must have shape [..., {self.dim}], a row of {each} for each, "
+                f"but have shape {list(queries.shape)}."
+            )
+        rows = queries.reshape(-1, self.dim)
+        if not is_jax(rows):
+            self.check_domain(rows, "queries")
+        return rows, queries.shape[:-1]
+
+    def grid_axes(self, given: Sequence[Any]) -> list[Array]:
+        if self.metric == "precomputed":
+            raise ValueError(
+                "Precomputed distances have no grid. Pass each node's distances as a query."
+            )
+        axes = [as_numbers(axis, "A grid's axes") for axis in given]
+        if len(axes) != self.dim or any(axis.ndim != 1 for axis in axes):
+            raise ValueError(
+                f"A grid needs {self.dim} one-dimensional axes, one for each coordinate, not a "
+                f"mesh; got shapes {[list(axis.shape) for axis in axes]}."
+            )
+        if self.metric == "great_circle" and not is_jax(axes):
+            self.check_domain(np.column_stack([axes[1], axes[1]]), "grid's axes")
+        return axes
+
+    def check_domain(self, points: np.ndarray, name: str) -> None:
+        """Refuse finite numbers that the metric has no meaning for."""
+        if self.metric not in ("great_circle", "precomputed"):
+            return
+        step = max(CHECKED_AT_ONCE // self.dim, 1)
+        for start in range(0, len(points), step):
+            part = points[start : start + step]
+            if self.metric == "great_circle":
+                bad = (np.abs(part[:, 1]) > 90) & np.isfinite(part[:, 1])
+                fault = "a latitude outside [-90, 90]", "Give longitude, then latitude, in degrees."
+            else:
+                bad = (part < 0).any(1)
+                fault = "a negative distance", "Give distances, not similarities."
+            if bad.any():
+                rows = start + np.flatnonzero(bad)
+                raise RowError(f"The {name} have {fault[0]} in {{rows}}. {fault[1]}", rows)
+
+    def canonical(self, points: np.ndarray) -> np.ndarray:
+        """Host points in float64, with one spelling for each place on the sphere."""
+        points = points.astype(float, copy=False)
+        if self.metric != "great_circle":
+            return points
+        with np.errstate(invalid="ignore"):
+            longitude = sphere.wrap(points[:, 0])
+            longitude[longitude == 180] = -180
+            longitude[np.abs(points[:, 1]) == 90] *= 0
+        return np.column_stack([longitude, points[:, 1]])
+
+    def question(self, points: Array, dtype: Any) -> tuple[Steepest, Array]:
+        """The kernels' question about these samples, and their unit of distance in the caller's."""
+        xp = namespace(points, self.scale)
+        scale, unit = xp.asarray(self.scale), xp.ones(())
+        space: Space
+        if self.metric == "great_circle":
+            space, unit = Sphere(), sphere.EARTH_RADIUS_KM * scale
+        elif self.metric == "precomputed":
+            space = Precomputed(scale.astype(dtype))
+        elif isinstance(self.metric, str):
+            extent = self.along_axes(xp.ptp(points, axis=0).astype(float)).max()
+            unit = xp.where(extent > 0, extent, 1)
+            unit = unit if xp is np else lax.stop_gradient(unit)
+            space = Normed((scale / unit).astype(dtype), NORMS[self.metric])
+        else:
+            space = Custom(scale.astype(dtype), self.metric)
+        beta = namespace(self.beta).asarray(self.beta, dtype)
+        return Steepest(space, Exponent(beta, self.fixed_beta), np.zeros((), dtype)), unit
+
+    def along_axes(self, lengths: Array) -> Array:
+        """Bounds along the scaled axes, from lengths along the caller's."""
+        return (
+            abs(self.scale) * lengths if self.scale.ndim < 2 else (abs(self.scale) * lengths).sum(1)
+        )
+
+
+def limbs(points: Array, dtype: Any, exact: bool = False) -> Limbs:
+    """Points as `dtype`, and what that rounding lost, unless they are `exact` in it."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        coarse = points.astype(dtype, copy=False)
+        if exact or is_jax(points) or dtype == np.float64:
+            return coarse, None
+        return coarse, (points - coarse).astype(dtype)
+
+
+def check_geometry(
+    points: Array, names: tuple[str, ...] | None, beta: Any, metric: Metric, scale: Any
+) -> Geometry:
+    if not callable(metric) and metric not in METRICS:
+        raise ValueError(
+            f"metric must be one of {', '.join(METRICS)}, or a JAX function of two points; got "
+            f"{metric!r}."
+        )
+    if points.ndim not in (1, 2) or points.shape[1:] == (0,):
+        raise ValueError(
+            f"points must have shape [n, d] or [n], but have shape {list(points.shape)}."
+        )
+    if not len(points):
+        raise ValueError("There are no samples: give at least one point and its value.")
+    dim = points.shape[1] if points.ndim == 2 else 1
+    if metric == "great_circle" and dim != 2:
+        raise ValueError(
+            "The great circle needs points [n, 2], longitude and latitude; got "
+            f"{list(points.shape)}."
+        )
+    if metric == "precomputed" and points.shape != (dim, dim):
+        raise ValueError(
+            "Precomputed points must be the [n, n] distances between the samples; got "
+            f"{list(points.shape)}."
+        )
+    beta = _check_beta(beta)
+    fixed = beta if not is_traced(beta) and beta in (1, 0.5) else None
+    return Geometry(
+        beta, _check_scale(scale, metric, dim), metric, fixed, dim, points.ndim == 1, names
+    )
+
+
+def _check_beta(beta: Any) -> Any:
+    number = as_numbers(beta, "beta")
+    if number.ndim or not (is_traced(number) or 0 < number <= 1):
+        raise ValueError(f"beta must be one number in (0, 1], where 1 is Lipschitz; got {beta!r}.")
+    return number if is_traced(number) else float(number)
+
+
+def _check_scale(given: Any, metric: Metric, dim: int) -> Array:
+    scale = as_numbers(1.0 if given is None else given, "scale")
+    scale = scale if is_traced(scale) else np.array(scale, float)
+    if metric == "precomputed" and given is not None:
+        raise ValueError("Precomputed distances take no scale: apply it before computing them.")
+    if metric == "great_circle" and scale.ndim:
+        raise ValueError(
+            "The great circle takes only one number as its scale, which multiplies kilometres. "
+            "To weigh directions differently, project the points and use the Euclidean metric."
+        )
+    if scale.ndim > 2 or (scale.ndim and scale.shape[-1] != dim):
+        raise ValueError(
+            f"scale must be one number, {dim} numbers or a matrix with {dim} columns; got shape "
+            f"{list(scale.shape)}."
+        )
+    if not is_traced(scale):
+        if not np.isfinite(scale).all() or (scale.ndim < 2 and (scale <= 0).any()):
+            raise ValueError(
+                f"scale must be finite and positive; got {scale}. To ignore an axis, leave it out "
+                "of the points."
+            )
+        if scale.ndim == 2 and np.linalg.matrix_rank(scale / (np.abs(scale).max(0) + 1e-300)) < dim:
+            raise ValueError(
+                f"The scale matrix must have rank {dim}, or distinct points would coincide. "
+                "Project the points instead."
+            )
+    return (
+        scale if scale.ndim or metric in ("great_circle", "precomputed") else scale * np.ones(dim)
+    )

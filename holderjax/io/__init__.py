@@ -1,0 +1,1 @@
+"""Files: tables in, tables and grids out."""

@@ -1,0 +1,65 @@
+"""Numbers as people spell them in tables."""
+
+import re
+from collections.abc import Iterable
+
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
+OTHER_MARK = {".": ",", ",": "."}
+
+
+def _pattern(decimal: str, groups: str) -> re.Pattern[str]:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+)"
+    mark = re.escape(decimal)
+    return re.compile(rf"[-+\u2212]?(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:[eEdD][-+\u2212]?\d+)?")
+
+
+SPACERS = " '\u00a0\u202f\u2019"  # these only ever group thousands
+PLAIN = {mark: _pattern(mark, SPACERS) for mark in OTHER_MARK}
+GROUPED = {mark: _pattern(mark, SPACERS + other) for mark, other in OTHER_MARK.items()}
+RESPELLING = {
+    mark: str.maketrans(f"{mark}\u2212dD", ".-ee", SPACERS + other)
+    for mark, other in OTHER_MARK.items()
+}
+
+
+def is_number(cell: str) -> bool:
+    """Under either decimal mark."""
+    return any(pattern.fullmatch(cell.strip()) for pattern in GROUPED.values())
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in MISSING
+
+
+def is_text(cell: str) -> bool:
+    return not (
+        is_number(cell)
+        or is_missing(cell)
+        or cell.strip().lower().lstrip("+-") in ("inf", "infinity")
+    )
+
+
+def decimal_mark(cells: Iterable[str], commas_likely: bool) -> str:
+    """The mark that the first telling cell shows. 1,234 does not tell; nor may 1.234."""
+    unclear = None
+    for cell in cells:
+        if "," in cell or "." in cell:
+            fits = [mark for mark, pattern in GROUPED.items() if pattern.fullmatch(cell.strip())]
+            if len(fits) == 1:
+                return fits[0]
+            if fits and ("," in cell or commas_likely):
+                unclear = unclear or cell
+    if unclear:
+        raise ValueError(
+            f"{unclear!r} could hold a decimal mark or a thousands separator. "
+            "Name the decimal mark with --decimal . or --decimal ,"
+        )
+    return "."
+
+
+def respell(cell: str, decimal: str, grouped: bool) -> str | None:
+    """The cell as Python writes numbers, or None if it is not one."""
+    cell = cell.strip()
+    # Beside a decimal mark, the other mark can only group thousands.
+    pattern = (GROUPED if grouped or decimal in cell else PLAIN)[decimal]
+    return cell.translate(RESPELLING[decimal]) if pattern.fullmatch(cell) else None

@@ -1,0 +1,1 @@
+"""Pure, batched JAX code. Nothing here checks input, warns or touches the host."""

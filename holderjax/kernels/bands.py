@@ -1,0 +1,162 @@
+"""The bands search, for many dimensions or a metric without boxes.
+
+Anchors are sorted by value and cut into bands. One pass over all of them finds each band's
+nearest anchor; after that, only the few bands that could still break a cone are scanned.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from holderjax.kernels import tuning
+from holderjax.kernels.arrays import (
+    bucket,
+    ceil_div,
+    compact,
+    expand,
+    group,
+    iota,
+    label_of,
+    length,
+    materialise,
+    overwrite,
+    repeat,
+    row_width,
+    score_of,
+    tag,
+    take,
+    window,
+)
+from holderjax.kernels.cones import NO_CONTACT, Anchors, Cone, Pair, Question
+from holderjax.kernels.metrics import Image, Norm, Sites, Space, stacked
+from holderjax.kernels.pivot import Progress, begin, settle
+from holderjax.kernels.scan import empty_board, read_board, replace, scan_leaves, strongest
+
+ROUNDS = 4  # pivots among the nearest anchors of the bands
+
+
+def band_width(capacity: int) -> int:
+    """Wide bands cost more to rescan, and narrow ones more to test."""
+    return min(max(bucket(int(capacity**0.5) // 4), 32), 256)
+
+
+def _lifted(image: Image) -> tuple[Array, Array, Array]:
+    """Points, ones, and squared lengths less the rounding of a product between two such."""
+    points = stacked(image.axes)
+    squared = (points**2).sum(1, keepdims=True)
+    rounding = (points.shape[1] + 4) * jnp.finfo(points.dtype).eps
+    return points, jnp.ones_like(squared), squared * (1 - rounding)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class BandsIndex:
+    anchors: Anchors
+    rows: Array
+    count: Array
+    origin: Sites
+    factor: Image | None  # if Euclidean: its product with a lifted query bounds squared distances
+
+    @staticmethod
+    def build(space: Space, anchors: Anchors, count: Array) -> "BandsIndex":
+        position = iota(len(anchors.values))
+        rows = lax.sort_key_val(jnp.where(position < count, anchors.values, jnp.inf), position)[1]
+        rows = take(rows, jnp.minimum(position, count - 1))
+        anchors = take(anchors, rows)
+        origin, factor = take(anchors.sites, count // 2), None
+        if space.norm == Norm(2):
+            image = space.embed(anchors.sites, origin)
+            points, ones, squared = _lifted(image)
+            factor = Image(jnp.hstack([-2 * points, squared, ones]), image.slack.max())
+        return BandsIndex(anchors, rows, count, origin, factor)
+
+    def solve(self, question: Question, queries: Sites, count: Array) -> Progress:
+        size = length(queries)
+        block = min(size, tuning.current().band_block)
+
+        def one_block(number: Array, progress: Progress) -> Progress:
+            start = number * block
+            live = jnp.minimum(count - start, block)
+            return overwrite(
+                progress, start, self._solve_block(question, window(queries, start, block), live)
+            )
+
+        nothing = begin(Pair(jnp.zeros(size, jnp.int32), jnp.zeros(size, jnp.int32)))
+        return repeat(ceil_div(count, block), one_block, nothing)
+
+    def _nearest(self, question: Question, queries: Sites) -> tuple[Array, Array]:
+        """[query, band]: the nearest anchor, roughly, and a lower bound on its squared distance."""
+        capacity, size, dtype = len(self.rows), length(queries), self.anchors.values.dtype
+        width, span = band_width(capacity), tuning.current().band_span
+        slack: Array | float = 0.0
+        if self.factor is None:
+            span = max(span // bucket(row_width(queries)), width)
+        else:
+            image = question.space.embed(queries, self.origin).clipped()
+            lifted, slack = (
+                materialise(jnp.hstack(_lifted(image)).T),
+                image.slack[:, None] + self.factor.slack,
+            )
+        span = min(span, capacity)
+
+        def one_span(step: Array, keys: Array) -> Array:
+            if self.factor is None:
+                sites = window(self.anchors.sites, step * span, span)
+                squared = question.space.squared(expand(queries, 0), expand(sites, 1))
+            else:
+                squared = jnp.dot(
+                    window(self.factor.axes, step * span, span), lifted, precision="highest"
+                )
+            key = tag(group(squared, width), iota(width)[:, None], width).min(1)
+            return overwrite(keys, step * (span // width), key)
+
+        unseen = tag(jnp.full((capacity // width, size), jnp.inf, dtype), jnp.int32(0), width)
+        keys = repeat(ceil_div(self.count, span), one_span, unseen).T
+        gap = jnp.maximum(jnp.sqrt(jnp.maximum(score_of(keys, width), 0)) - slack, 0)
+        return materialise((iota(capacity // width) * width + label_of(keys, width), gap**2))
+
+    def _solve_block(self, question: Question, queries: Sites, count: Array) -> Progress:
+        size, width = length(queries), band_width(len(self.rows))
+        nearest, squared = self._nearest(question, queries)
+        values = materialise(take(self.anchors.values, nearest))
+
+        def among_nearest(_: Array, pair: Pair) -> Pair:
+            cone = expand(materialise(question.cone(self.anchors, queries, pair)), 1)
+            cone = cone._replace(contact=jnp.asarray(NO_CONTACT, values.dtype))
+            sides = (
+                question.excess(cone, sign * (values - cone.apex), squared) for sign in (-1, 1)
+            )
+            return replace(pair, Pair(*(strongest(excess, nearest) for excess in sides)))
+
+        extremes = Pair(jnp.zeros(size, jnp.int32), jnp.full(size, self.count - 1, jnp.int32))
+        start = begin(repeat(ROUNDS, among_nearest, extremes))
+        find = partial(self._find, question, group(self.anchors, width), squared)
+        return settle(find, question, self.anchors, queries, start, count, size)
+
+    def _find(
+        self,
+        question: Question,
+        bands: Anchors,
+        squared: Array,
+        rows: Array,
+        sites: Sites,
+        cone: Cone,
+        live: Array,
+    ) -> Pair:
+        size, band_count = squared.shape
+        wide = expand(cone, 1)
+        rise = jnp.maximum(bands.values[:, -1] - wide.apex, wide.apex - bands.values[:, 0])
+        clear = question.excess(wide, rise, take(squared, rows)) <= 0
+        items, total = compact(materialise(~clear & (iota(size) < live)[:, None]))
+        chunk = min(max(size // 8, 1), len(items))
+
+        def scan(step: Array, board: Array) -> Array:
+            query, band = jnp.divmod(window(items, step * chunk, chunk), band_count)
+            in_use = step * chunk + iota(chunk) < total
+            return scan_leaves(question, bands, expand(sites, 1), wide, board, query, band, in_use)
+
+        board = repeat(ceil_div(total, chunk), scan, empty_board(size, cone.apex.dtype))
+        return read_board(board, len(self.rows))

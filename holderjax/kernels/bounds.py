@@ -1,0 +1,58 @@
+"""The node bound: whether a box of anchors can break the cones of a box of queries."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from holderjax.kernels.cones import Question
+from holderjax.kernels.kdtree import Patch
+
+
+class Probe(NamedTuple):
+    """The cones of one query or of a tile: their apexes, and their least slope and margin."""
+
+    patch: Patch
+    slope: Array
+    margin: Array
+
+
+def may_break(question: Question, node: Patch, probe: Probe) -> Array:
+    """False only if no anchor of `node` lies on a query of `probe` or breaks its cone."""
+    space, power, apex = question.space, question.exponent.power, probe.patch
+    norm = space.norm
+    assert norm is not None
+
+    def length(vector: Any) -> Array:
+        return jnp.sqrt(norm.squared(tuple(vector)))
+
+    offset = [a - q for a, q in zip(node.centre, apex.centre, strict=True)]
+    span = [a + q for a, q in zip(node.half, apex.half, strict=True)] if apex.half else node.half
+    slack = node.slack + apex.slack + question.blur
+    gap = length(jnp.maximum(jnp.abs(e) - s, 0) for e, s in zip(offset, span, strict=True))
+    near, reach = jnp.maximum(gap - slack, 0), length(offset)
+    slope = probe.slope * power(space.stretch(near))
+    cone_near = slope * power(near)
+
+    # A plane under the cone: the tangent at the centre, through a chord when beta < 1.
+    rate = slope
+    if question.exponent.fixed != 1:
+        far = length(jnp.abs(e) + s for e, s in zip(offset, span, strict=True))
+        far = far * (1 + 2.0**-10) + slack + 1e-18  # the chord's ends never meet
+        rate = (slope * power(far) - cone_near) / (far - near)
+    cone_centre = cone_near + rate * (reach - slack - near)
+    cone_gradient = [rate * n for n in norm.support(offset, reach)]
+
+    def tilt(sign: int) -> Any:
+        return sum(
+            jnp.abs(g - sign * c) * h
+            for patch in (node, apex)
+            for g, c, h in zip(patch.gradient, cone_gradient, patch.half, strict=False)
+        )
+
+    def clear(sign: int, upper: Patch, lower: Patch) -> Array:
+        by_box = upper.value_max - lower.value_min - cone_near
+        by_plane = upper.residual_max - lower.residual_min - cone_centre + tilt(sign)
+        return (by_box <= probe.margin) | (by_plane <= probe.margin)
+
+    return ~(clear(1, node, apex) & clear(-1, apex, node) & (near > 0))

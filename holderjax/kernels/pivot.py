@@ -1,0 +1,68 @@
+"""The pivot loop: move each pair to the anchors that break its cone, until none does."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from holderjax.kernels.arrays import append, ceil_div, iota, materialise, put, repeat, take
+from holderjax.kernels.cones import Anchors, Cone, Pair, Question
+from holderjax.kernels.metrics import Sites
+from holderjax.kernels.scan import NONE, replace
+
+MAX_PASSES = 64  # 4 to 7 are usual; the cap keeps a NaN from hanging the loop
+
+# (rows of the batch, their sites, their cones, how many are live) -> what breaks each cone
+Find = Callable[[Array, Sites, Cone, Array], Pair]
+
+
+class Progress(NamedTuple):
+    pair: Pair
+    settled: Array  # the certificate: a whole pass found no anchor that breaks the cone
+
+
+def begin(pair: Pair) -> Progress:
+    return Progress(pair, jnp.zeros(pair.low.shape, bool))
+
+
+def settle(
+    find: Find,
+    question: Question,
+    anchors: Anchors,
+    queries: Sites,
+    progress: Progress,
+    count: Array,
+    block: int,
+    stride: Any = 1,
+    passes: Any = MAX_PASSES,
+) -> Progress:
+    """Pivot every `stride`-th of the first `count` queries, `block` at a time.
+
+    Queries that have settled leave the queue, so a pass costs only what is still moving.
+    """
+    size = len(progress.settled)
+
+    def one_pass(state: tuple[Any, ...]) -> tuple[Any, ...]:
+        done, queue, waiting, progress = state
+
+        def one_block(number: Array, state: tuple[Any, ...]) -> tuple[Any, ...]:
+            queue, kept, progress = state
+            position = number * block + iota(block)
+            live = position < waiting
+            # Idle lanes repeat the last query, which keeps their tile small.
+            rows = materialise(take(queue, jnp.minimum(position, waiting - 1)))
+            sites, pair = materialise((take(queries, rows), take(progress.pair, rows)))
+            cone = materialise(question.cone(anchors, sites, pair))
+            breakers = find(rows, sites, cone, jnp.minimum(waiting - number * block, block))
+            moved = replace(pair, breakers)
+            settled = (breakers.low == NONE) & (breakers.high == NONE)
+            progress = put(progress, jnp.where(live, rows, size), Progress(moved, settled))
+            moving = live & ((moved.low != pair.low) | (moved.high != pair.high))
+            return *append(queue, kept, rows, moving), progress
+
+        start = queue, jnp.int32(0), progress
+        return done + 1, *repeat(ceil_div(waiting, block), one_block, start)
+
+    start = jnp.int32(0), iota(size) * stride, ceil_div(count, stride), progress
+    return lax.while_loop(lambda state: (state[0] < passes) & (state[2] > 0), one_pass, start)[3]

@@ -1,0 +1,132 @@
+"""The three searches behind one interface: choose one, build its index, and ask it."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from holderjax.kernels import tuning
+from holderjax.kernels.arrays import (
+    bucket,
+    ceil_div,
+    iota,
+    materialise,
+    overwrite,
+    put,
+    repeat,
+    take,
+    window,
+)
+from holderjax.kernels.bands import BandsIndex
+from holderjax.kernels.cones import Anchors, Question
+from holderjax.kernels.curve import curve_codes, frame_rows
+from holderjax.kernels.dense import DenseIndex
+from holderjax.kernels.metrics import Sites, Space
+from holderjax.kernels.tree import TreeIndex
+
+Index = DenseIndex | TreeIndex | BandsIndex
+SEARCHES: dict[str, Any] = {"dense": DenseIndex, "tree": TreeIndex, "bands": BandsIndex}
+
+MAX_ANCHORS = 2**26  # an anchor's number shares 32 bits with its rank
+MAX_TREE_DIM = 4
+FEW_ANCHORS = 64
+SMALL_JOB = 2**23  # anchors times queries that are scanned sooner than an index is compiled
+
+
+class Answer(NamedTuple):
+    """For each value column and query: the pair, and its distances to the power beta."""
+
+    low: Array
+    high: Array
+    low_weight: Array
+    high_weight: Array
+    settled: Array
+
+
+def choose(anchors: int, queries: float, box_dim: int | None) -> str:
+    """`box_dim` counts the axes along which the metric can bound a box, if it can."""
+    if anchors <= FEW_ANCHORS or anchors * queries <= SMALL_JOB:
+        return "dense"
+    return "tree" if box_dim is not None and box_dim <= MAX_TREE_DIM else "bands"
+
+
+def capacity(search: str, anchors: int) -> int:
+    """The padded number of anchors. Small problems share one compiled program."""
+    return bucket(anchors, 2**12 if search == "tree" else 2**8)
+
+
+@partial(jax.jit, static_argnames="search")
+def build(
+    search: str, space: Space, coarse: Array, fine: Array | None, values: Array, count: Array
+) -> tuple[Sites, Index]:
+    """The sites of the anchors, and an index for each column of `values`, stacked.
+
+    Args:
+        search: A key of SEARCHES.
+        space: The metric.
+        coarse: [capacity, d] points, the last real one repeated to the end.
+        fine: What rounding took from `coarse`, if anything.
+        values: [capacity, k], each column spanning [-1/2, 1/2].
+        count: The real anchors. It may change from call to call, as inside `scan`.
+    """
+    sites = space.sites(coarse, fine)
+    space, fixed, values = lax.stop_gradient((space, sites, values))
+    count = jnp.asarray(count, jnp.int32)
+    return sites, jax.vmap(
+        lambda column: SEARCHES[search].build(space, Anchors(fixed, column), count)
+    )(values.T)
+
+
+def answer_in_order(
+    index: Index, question: Question, coarse: Array, fine: Array | None, count: Array
+) -> Answer:
+    """Answer the first `count` queries; their number with padding is a power of two."""
+    question, sites, valid = question.locate(coarse, fine)
+    sites = materialise(sites)
+
+    def one_column(column: tuple[Array, Index]) -> Answer:
+        number, own = column
+        pair, settled = own.solve(question.column(number), sites, count)
+        low, high = (question.weight(sites, take(own.anchors.sites, end)) for end in pair)
+        return Answer(
+            take(own.rows, pair.low), take(own.rows, pair.high), low, high, settled & valid
+        )
+
+    return lax.map(one_column, (iota(len(index.rows)), index))
+
+
+def _answer_window(
+    index: Index, question: Question, coarse: Array, fine: Array | None, count: Array
+) -> Answer:
+    if not isinstance(index, TreeIndex):
+        return answer_in_order(index, question, coarse, fine, count)
+    queries, position = (coarse, fine), iota(len(coarse))
+    codes = curve_codes(question.space, queries, take(queries, frame_rows(count)))
+    order = lax.sort_key_val(jnp.where(position < count, codes, 2**30), position, is_stable=False)[
+        1
+    ]
+    found = answer_in_order(index, question, *take(queries, order), count)
+    return jax.tree.map(lambda a: a[:, put(position, order, position)], found)
+
+
+@jax.jit
+def answer(
+    index: Index, question: Question, coarse: Array, fine: Array | None, count: Array
+) -> Answer:
+    """As `answer_in_order`, for queries in any order and number, a window at a time."""
+    size, count = min(len(coarse), tuning.current().window), jnp.asarray(count, jnp.int32)
+    if size == len(coarse):
+        return _answer_window(index, question, coarse, fine, count)
+
+    def one_window(number: Array, found: Answer) -> Answer:
+        start = number * size
+        part = _answer_window(
+            index, question, *window((coarse, fine), start, size), jnp.minimum(count - start, size)
+        )
+        return overwrite(found, start, part, axis=1)
+
+    dtypes = jnp.int32, jnp.int32, coarse.dtype, coarse.dtype, bool
+    nothing = Answer(*(jnp.zeros((len(index.rows), len(coarse)), dtype) for dtype in dtypes))
+    return repeat(ceil_div(count, size), one_window, nothing)

@@ -1,0 +1,38 @@
+"""Sizes that suit a backend. They change the speed and never the answer."""
+
+from typing import NamedTuple
+
+import jax
+
+
+class Tuning(NamedTuple):
+    leaf: int  # anchors in a leaf
+    tile: int  # neighbouring queries that walk the tree together
+    batch: int  # queries in one call from the host
+    window: int  # queries that are put in curve order together
+    block: int  # queries in one step of the pivot loop
+    chunk: int  # (tile, node) items in one step of a search
+    band_block: int  # queries in one step of the bands search
+    band_span: int  # anchors in one matrix product of the bands search
+    stages: tuple[tuple[int, int], ...]  # (stride, passes) of the pilots that go first
+    unroll: bool  # write the leaf scan out anchor by anchor
+
+
+# Steps that fit the cache. XLA fuses a reduction on CPU only up to 32 wide.
+CPU = Tuning(
+    leaf=32, tile=16, batch=2**16, window=2**20, block=2**13, chunk=512,
+    band_block=256, band_span=2**10, stages=((512, 2), (64, 1), (8, 1)), unroll=False,
+)  # fmt: skip
+# Few, wide steps, because each step of a loop waits for the host.
+GPU = Tuning(
+    leaf=16, tile=32, batch=2**22, window=2**22, block=2**22, chunk=2**17,
+    band_block=2**13, band_span=2**15, stages=((8, 3),), unroll=True,
+)  # fmt: skip
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def current() -> Tuning:
+    return CPU if on_cpu() else GPU

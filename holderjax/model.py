@@ -1,0 +1,66 @@
+"""Samples as the kernels hold them: padded, normalised and indexed on a device."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from holderjax.checks import Array, is_jax, namespace
+from holderjax.geometry import limbs
+from holderjax.kernels import search
+from holderjax.kernels.cones import Envelope, Question, Steepest
+from holderjax.kernels.metrics import Sites
+from holderjax.samples import Samples
+
+
+class Model(NamedTuple):
+    question: Steepest
+    indexes: search.Index  # one for each value column, stacked
+    sites: Sites  # in the order of the samples, for gradients
+    values: Array  # [capacity, k], as given
+    rows: Array
+    sound: Array  # [k]: the samples and beta are valid, which a trace cannot raise about
+    weight_unit: Array  # the kernels' unit of distance ** beta, in the caller's
+    value_unit: Array  # [k]: the range of each column
+
+    def ask(self, slope: Array | None) -> Question:
+        """The question for the PMSE, or for the envelope of `slope`, in the caller's units."""
+        if slope is None:
+            return self.question
+        own = (slope * self.weight_unit / self.value_unit).astype(self.question.blur.dtype)
+        return Envelope(self.question.space, self.question.exponent, self.question.blur, own)
+
+
+def build_model(samples: Samples, kind: str, dtype: Any) -> Model:
+    """Pure. Host arrays are normalised in float64 before they are rounded."""
+    geometry, count = samples.geometry, len(samples.rows)
+    capacity = search.capacity(kind, count)
+
+    def pad(array: Array) -> Array:
+        return namespace(array).pad(
+            array, [(0, capacity - count)] + [(0, 0)] * (array.ndim - 1), mode="edge"
+        )
+
+    values = samples.values
+    if is_jax(values):
+        values = jnp.nan_to_num(lax.stop_gradient(values).astype(dtype))
+    low = values.min(0)
+    spread = values.max(0) - low
+    spread = namespace(values).where(spread > 0, spread, 1)
+    levels = pad(((values - low) / spread - 0.5).astype(dtype))
+    question, unit = geometry.question(samples.points, dtype)
+    points = jax.tree.map(pad, limbs(samples.points, dtype, samples.single_points))
+    sites, index = search.build(kind, question.space, *points, levels, count)
+    xp = namespace(samples)
+    sound = (
+        xp.isfinite(samples.values).all(0)
+        & xp.isfinite(samples.points).all()
+        & (geometry.beta > 0)
+        & (geometry.beta <= 1)
+    )
+    with np.errstate(over="ignore"):
+        values = jax.device_put(pad(samples.values.astype(dtype)))
+    rows = jax.device_put(pad(samples.rows.astype(np.int32)))
+    return Model(question, index, sites, values, rows, sound, unit**geometry.beta, spread)

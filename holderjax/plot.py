@@ -1,0 +1,134 @@
+"""Maps of a surface and of the samples behind it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from scipy.spatial import KDTree
+
+PIXELS = 1400  # along a side; a finer grid is thinned before it is drawn
+MASK_PIXELS = 400
+GREY = (0.75, 0.75, 0.75, 0.85)
+
+
+class Frame(NamedTuple):
+    """What the maps of one set of samples share."""
+
+    samples: np.ndarray  # [n, 2]
+    labels: Sequence[str]
+    geographic: bool = False
+    scale: Any = (1.0, 1.0)
+
+    def stretch(self, y: np.ndarray) -> np.ndarray:
+        """The length of a unit along each axis, around these y."""
+        if self.geographic:
+            return np.array([max(np.cos(np.radians(np.nanmean(y))), 0.1), 1])
+        return np.asarray(self.scale)
+
+    def samples_near(self, x: np.ndarray) -> np.ndarray:
+        """The samples, with longitudes spelled as those of `x` are."""
+        if not self.geographic:
+            return self.samples
+        turns = np.round((self.samples[:, 0] - (np.nanmin(x) + np.nanmax(x)) / 2) / 360)
+        return self.samples - np.outer(turns, [360, 0])
+
+
+def new_figure(panels: int = 1) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(1 + 7 * panels, 7), dpi=150, layout="compressed")
+    return figure, list(figure.subplots(1, panels, squeeze=False)[0])
+
+
+def _far_from(samples: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Beyond twice the spacing of as many even samples, and beyond 2% of their extent."""
+    extent = np.ptp(samples, axis=0)
+    reach = max(
+        2 * np.sqrt(extent.prod() / len(samples)), np.hypot(*extent) / min(50, len(samples))
+    )
+    return np.isinf(KDTree(samples).query(places, distance_upper_bound=reach)[0])
+
+
+def _finish(
+    axes: Axes,
+    drawn: Any,
+    frame: Frame,
+    samples: np.ndarray,
+    stretch: np.ndarray,
+    label: str,
+    greyed: bool,
+) -> None:
+    limits = axes.get_xlim(), axes.get_ylim()
+    size = np.clip(40 / np.sqrt(len(samples)), 0.25, 4)
+    handles: list[Any] = [
+        *axes.plot(*samples.T, "k.", markersize=size, markeredgewidth=0, label="samples")
+    ]
+    if greyed:
+        handles.append(Patch(color=GREY, label="far from any sample"))
+    axes.set(xlim=limits[0], ylim=limits[1])
+    width, height = np.ptp(limits, axis=1) * stretch
+    axes.set_aspect(stretch[1] / stretch[0] if 0.1 < width / height < 10 else "auto")
+    axes.ticklabel_format(useOffset=False)
+    axes.locator_params(axis="x", nbins=6)
+    # Labels are the user's own text: a dollar sign must not start a formula.
+    axes.set_xlabel(frame.labels[0], parse_math=False)
+    axes.set_ylabel(frame.labels[1], parse_math=False)
+    axes.figure.colorbar(drawn, ax=axes).set_label(label, parse_math=False)
+    axes.legend(
+        handles=handles,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=2,
+        frameon=False,
+        markerscale=6 / size,
+    )
+
+
+def draw_grid(
+    axes: Axes,
+    frame: Frame,
+    x: np.ndarray,
+    y: np.ndarray,
+    values: np.ndarray,
+    label: str,
+    **style: Any,
+) -> None:
+    """Draw `values` [y, x] on evenly spaced axes. `style` goes to `imshow`."""
+
+    def edges(axis: np.ndarray) -> tuple[float, float]:
+        half = np.ptp(axis) / (2 * len(axis) - 2) if len(axis) > 1 else 0.5
+        return axis[0] - half, axis[-1] + half
+
+    def thinned(axis: np.ndarray, count: int) -> np.ndarray:
+        return np.linspace(0, len(axis) - 1, min(count, len(axis))).round().astype(int)
+
+    placed: dict[str, Any] = {"origin": "lower", "extent": (*edges(x), *edges(y))}
+    drawn = axes.imshow(values[np.ix_(thinned(y, PIXELS), thinned(x, PIXELS))], **placed, **style)
+    samples, stretch = frame.samples_near(x), frame.stretch(y)
+    places = np.stack(np.meshgrid(*(axis[thinned(axis, MASK_PIXELS)] for axis in (x, y))), -1)
+    far = _far_from(samples * stretch, places * stretch)
+    axes.imshow(
+        np.where(far, 1, np.nan), cmap=ListedColormap([GREY]), interpolation="nearest", **placed
+    )
+    _finish(axes, drawn, frame, samples, stretch, label, bool(far.any()))
+
+
+def draw_points(
+    axes: Axes, frame: Frame, places: np.ndarray, values: np.ndarray, label: str
+) -> None:
+    """Draw `values` at scattered `places` [m, 2]."""
+    places, values = places[np.isfinite(values)], values[np.isfinite(values)]
+    if not len(values):
+        raise ValueError("No query has coordinates, so there is nothing to draw.")
+    samples, stretch = frame.samples_near(places[:, 0]), frame.stretch(places[:, 1])
+    far, size = _far_from(samples * stretch, places * stretch), np.clip(2e4 / len(values), 1, 50)
+    drawn = axes.scatter(places[:, 0], places[:, 1], s=size, c=values, linewidths=0)
+    axes.scatter(places[far, 0], places[far, 1], s=size, color=GREY, linewidths=0)
+    _finish(axes, drawn, frame, samples, stretch, label, bool(far.any()))
+
+
+def save(figure: Figure, path: Path) -> None:
+    figure.savefig(path, bbox_inches="tight")

@@ -1,0 +1,178 @@
+"""Samples: checked once, with those at one position merged."""
+
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from holderjax.checks import AboutRows, Array, RowError, as_numbers, column_names, is_jax, name_rows
+from holderjax.geometry import NORMS, Geometry, Metric, check_geometry
+from holderjax.kernels.metrics import STATIC
+from holderjax.kernels.search import MAX_ANCHORS
+
+LOPSIDED = 1e3  # one axis this many times longer than another draws a warning
+LARGEST = 1e300  # differences of larger numbers can overflow
+
+
+class DuplicateWarning(AboutRows, UserWarning):
+    """Samples at one position had different values, and were averaged."""
+
+
+class ScaleWarning(UserWarning):
+    """One axis is so much longer than another that the short one has no say."""
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Samples:
+    points: Array  # [n, d]; for precomputed distances, [n, 1] column numbers
+    values: Array  # [n, k]
+    rows: Array  # the caller's row of each
+    geometry: Geometry
+    one_column: bool = field(metadata=STATIC)  # the values came as [n]
+    single_points: bool = field(metadata=STATIC)  # the points came as float32
+    single_values: bool = field(metadata=STATIC)
+
+    def on_host(self) -> "Samples":
+        """The same in NumPy and float64."""
+        if not is_jax(self):
+            return self
+        geometry = replace(
+            self.geometry,
+            beta=float(self.geometry.beta),
+            scale=np.asarray(self.geometry.scale, float),
+        )
+        points = geometry.canonical(np.asarray(self.points))
+        return replace(
+            self,
+            points=points,
+            values=np.asarray(self.values, float),
+            rows=np.asarray(self.rows),
+            geometry=geometry,
+        )
+
+
+def read_samples(
+    points: Any, values: Any, beta: Any, metric: Metric, scale: Any
+) -> tuple[Samples, Array]:
+    """Check shapes and options, but no sample. Also returns the points as given, [n, d]."""
+    names, points, values = (
+        column_names(points),
+        as_numbers(points, "points"),
+        as_numbers(values, "values"),
+    )
+    geometry = check_geometry(points, names, beta, metric, scale)
+    if values.ndim not in (1, 2) or len(values) != len(points) or not values.size:
+        raise ValueError(
+            f"values must have shape [{len(points)}] or [{len(points)}, k], one row for each "
+            f"point, but have shape {list(values.shape)}."
+        )
+    if len(points) > MAX_ANCHORS:
+        raise ValueError(
+            f"At most {MAX_ANCHORS:,} samples fit in one extension; got {len(points):,}. Thin "
+            "them first."
+        )
+    rows, given = np.arange(len(points)), points.reshape(len(points), -1)
+    if metric == "precomputed":
+        stored = rows[:, None].astype(float)
+    else:
+        stored = given if is_jax(given) else geometry.canonical(np.array(given, float))
+    table = values.reshape(len(rows), -1)
+    table = table if is_jax(table) else np.array(table, float)
+    singles = (array.dtype == np.float32 for array in (points, values))
+    return Samples(stored, table, rows, geometry, values.ndim == 1, *singles), given
+
+
+def check_finite(samples: Samples, given: np.ndarray) -> None:
+    for name, array in (("points", given), ("values", samples.values)):
+        usable = np.abs(array) <= np.float64(LARGEST)
+        if not usable.all():
+            raise RowError(
+                f"The {name} are missing, infinite or beyond {LARGEST:g} in {{rows}}. "
+                "Drop or fill those samples.",
+                np.flatnonzero(~usable.all(1)),
+            )
+    samples.geometry.check_domain(given, "points")
+
+
+def clean_samples(samples: Samples, given: Array, duplicates: str) -> Samples:
+    """Bring samples to the host, refuse those that are not finite, and merge repeats."""
+    samples, given = samples.on_host(), np.asarray(given)
+    check_finite(samples, given)
+    points, values, geometry = samples.points, samples.values, samples.geometry
+    first = _first_at_zero(given) if geometry.metric == "precomputed" else _first_equal(points)
+    kept = np.flatnonzero(first == samples.rows)
+    if len(kept) < len(first):
+        points, values = points[kept], _merge(values, first, duplicates)[kept]
+    _warn_if_lopsided(points, geometry)
+    return replace(samples, points=points, values=values, rows=kept)
+
+
+def _first_equal(points: np.ndarray) -> np.ndarray:
+    """For each row, the first with the same coordinates. Only rows whose hashes meet are sorted."""
+    hashes = np.zeros(len(points), np.uint64)
+    for column in points.T:
+        hashes = (hashes ^ (column + 0.0).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(32)
+    ranked, first = np.sort(hashes), np.arange(len(points))
+    repeated = ranked[1:][ranked[1:] == ranked[:-1]]
+    if len(repeated):
+        nearest = repeated[np.minimum(np.searchsorted(repeated, hashes), len(repeated) - 1)]
+        suspects = np.flatnonzero(nearest == hashes)
+        _, earliest, place = np.unique(
+            points[suspects] + 0.0, axis=0, return_index=True, return_inverse=True
+        )
+        first[suspects] = suspects[earliest[place.ravel()]]
+    return first
+
+
+def _first_at_zero(distances: np.ndarray) -> np.ndarray:
+    # Distances computed by a matrix product leave rounding on the diagonal.
+    if len(bad := np.flatnonzero(distances.diagonal() > 1e-3 * distances.max())):
+        raise ValueError(
+            f"A sample's distance to itself must be 0, but is not in {name_rows(bad)}. "
+            "Give distances, not similarities."
+        )
+    first = ((distances == 0) | np.eye(len(distances), dtype=bool)).argmax(1)
+    while (first != first[first]).any():
+        first = first[first]
+    return first
+
+
+def _merge(values: np.ndarray, first: np.ndarray, duplicates: str) -> np.ndarray:
+    """Put in the first row of each position the mean of its values."""
+    departure = values - values[first]  # exactly 0 where the values agree
+    conflicts = np.unique(first[departure.any(1)])
+    if not len(conflicts):
+        return values
+    example = np.flatnonzero(first == conflicts[0])
+    involved = np.isin(first, conflicts).sum()
+    where = f"{len(conflicts):,} position{'s' * (len(conflicts) > 1)}"
+    if duplicates == "error":
+        raise ValueError(
+            f"Samples disagree at {where}, first in {name_rows(example)}, so no function passes "
+            "through "
+            "them all. Remove the wrong ones, or pass duplicates='mean' to average them."
+        )
+    message = f"{involved:,} samples with different values share {where} and were averaged"
+    warnings.warn(DuplicateWarning(message + " (first {rows}).", example), stacklevel=4)
+    total = np.zeros_like(values)
+    np.add.at(total, first, departure)
+    return values + total / np.maximum(np.bincount(first, minlength=len(first)), 1)[:, None]
+
+
+def _warn_if_lopsided(points: np.ndarray, geometry: Geometry) -> None:
+    if geometry.metric not in NORMS or np.any(geometry.scale != 1):
+        return
+    extents = np.array([np.ptp(column) for column in points.T])
+    shortest = extents[extents > 1e-12 * extents.max()].min(initial=np.inf)
+    if extents.max() > LOPSIDED * shortest:
+        warnings.warn(
+            f"One axis spans {extents.max():.4g} and another {shortest:.4g}, so the short one has "
+            "almost no say. If their units differ, set scale, for example to 1 / each axis's "
+            "range.",
+            ScaleWarning,
+            stacklevel=4,
+        )

@@ -1,0 +1,148 @@
+"""One batch of host queries, answered to the promised accuracy at the least cost.
+
+Large jobs search in float32. The few queries whose answer that cannot certify are asked again in
+float64, on the caller's own coordinates.
+"""
+
+import threading
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from holderjax.checks import default_float
+from holderjax.geometry import limbs
+from holderjax.kernels import search, tuning
+from holderjax.kernels.arrays import bucket
+from holderjax.kernels.cones import horizon, tolerances
+from holderjax.kernels.search import Answer
+from holderjax.model import Model, build_model
+from holderjax.precision import single_blur, working_in
+from holderjax.samples import Samples
+
+SMALL_BATCH = 2**10
+NUMBERS_AT_ONCE = 2**22  # coordinates, or results, in one batch
+CROWDED_LEAVES = 8
+
+
+class Plan(NamedTuple):
+    search: str
+    dtype: Any
+    batch: int  # the one shape that is compiled
+
+
+@cache
+def _cpu_kernel() -> Any:
+    return jax.jit(search.answer_in_order, compiler_options={"xla_cpu_prefer_vector_width": 512})
+
+
+class Solver:
+    """Checked host samples, and the indexes that have been built on them."""
+
+    def __init__(self, samples: Samples) -> None:
+        self.samples = samples
+        self._blur = single_blur(samples)
+        self._models: dict[tuple[str, str], Model] = {}
+        self._lock = threading.Lock()
+
+    def model(self, kind: str, dtype: Any) -> Model:
+        """Built on first use. Call it outside any JAX trace."""
+        with self._lock, working_in(dtype):
+            key = kind, np.dtype(dtype).name
+            if key not in self._models:
+                self._models[key] = jax.block_until_ready(build_model(self.samples, kind, dtype))
+            return self._models[key]
+
+    def plan(self, queries: int, double: bool) -> Plan:
+        samples, sizes = self.samples, tuning.current()
+        anchors, geometry = len(samples.rows), samples.geometry
+        kind = search.choose(anchors, queries, geometry.box_dim)
+        double |= self._blur is None or default_float() == np.float64
+        double |= kind == "dense" and anchors * queries <= search.SMALL_JOB
+        if kind == "tree" and not double:
+            index: Any = self.model(kind, np.float32).indexes
+            double = np.asarray(index.crowded_leaves).max() > CROWDED_LEAVES
+        batch = 4 * sizes.band_block if kind == "bands" else sizes.batch
+        if not tuning.on_cpu():
+            batch = min(batch, bucket(queries, tuning.CPU.batch))
+        if kind == "dense" and queries <= 8 * SMALL_BATCH:
+            batch = SMALL_BATCH
+        width = bucket(max(geometry.dim, samples.values.shape[1]))
+        batch = min(batch, max(NUMBERS_AT_ONCE * sizes.batch // tuning.CPU.batch // width, 64))
+        return Plan(kind, np.float64 if double else np.float32, batch)
+
+    def solve(self, plan: Plan, queries: np.ndarray, slope: np.ndarray | None) -> Answer:
+        """The answer for at most `plan.batch` queries, with weights in the caller's units."""
+        samples, model = self.samples, self.model(plan.search, plan.dtype)
+        exact = samples.single_points and queries.dtype == np.float32
+        queries = samples.geometry.canonical(queries)
+        found = self._search(plan, model, queries, exact, slope)
+        doubtful = (
+            self._doubtful(model, queries, found)
+            if plan.dtype == np.float32
+            else ~found.settled.all(0)
+        )
+        rows = np.flatnonzero(doubtful)
+        rows = rows[np.isfinite(queries[rows]).all(1)]
+        low, high = (np.multiply(weight, model.weight_unit, dtype=float) for weight in found[2:4])
+        found = found._replace(low_weight=low, high_weight=high)
+        if (
+            callable(samples.geometry.metric)
+            and np.isnan(low + high)[:, np.isfinite(queries).all(1)].any()
+        ):
+            raise ValueError(
+                "The metric gave NaN or a negative number. It must give a distance for any two "
+                "points, equal ones too."
+            )
+        if not len(rows):
+            return found
+        if plan.dtype == np.float64:
+            raise RuntimeError(
+                f"The search did not settle at the query {queries[rows[0]]}. Please report this."
+            )
+        found, again = jax.tree.map(np.array, found), self.plan(len(rows), double=True)
+        for start in range(0, len(rows), again.batch):
+            part = rows[start : start + again.batch]
+            for field, redone in zip(found, self.solve(again, queries[part], slope), strict=True):
+                field[:, part] = redone
+        return found
+
+    def _search(
+        self, plan: Plan, model: Model, queries: np.ndarray, exact: bool, slope: np.ndarray | None
+    ) -> Answer:
+        count, question = len(queries), model.ask(slope)
+        if plan.dtype == np.float32:
+            question = replace(question, blur=np.float32(self._blur))
+        padded = padded_limbs(queries, plan.batch, plan.dtype, exact)
+        kernel = _cpu_kernel() if tuning.on_cpu() else search.answer
+        with working_in(plan.dtype):
+            found = kernel(model.indexes, question, *padded, np.int32(count))
+            return jax.tree.map(lambda field: np.asarray(field)[:, :count], found)
+
+    def _doubtful(self, model: Model, queries: np.ndarray, found: Answer) -> np.ndarray:
+        """Queries that did not settle, lie past the horizon, or only seem to lie on a sample."""
+        beta, points = self.samples.geometry.beta, self.samples.points
+        nearer = np.minimum(found.low_weight, found.high_weight)
+        doubtful = ~found.settled | (nearer > (horizon(np.float32) / 2) ** beta)
+        column, row = np.nonzero(nearer == 0)
+        low, high, low_weight, high_weight, _ = (field[column, row] for field in found)
+        rise = (
+            self.samples.values[high, column] - self.samples.values[low, column]
+        ) / model.value_unit[column]
+        matters = rise * self._blur**beta > tolerances(np.float32)[1] / 2 * (
+            low_weight + high_weight
+        )
+        beside = (queries[row] != points[np.where(low_weight == 0, low, high)]).any(1)
+        doubtful[column, row] |= matters & beside
+        return doubtful.any(0)
+
+
+def padded_limbs(points: np.ndarray, size: int, dtype: Any, exact: bool = False) -> Any:
+    parts = limbs(points, dtype, exact)
+    if len(points) == size:
+        return parts
+    return jax.tree.map(
+        lambda a: np.concatenate([a, np.ones((size - len(a), a.shape[1]), a.dtype)]), parts
+    )
