@@ -64,7 +64,7 @@ class Extension:
             is_traced(slope) or np.all((slope >= 0) & (slope < np.inf))
         ):
             raise ValueError(
-                f"slope must be a finite number >= 0, or one for each value column; got {slope}."
+                f"slope must be finite and >= 0, for all columns or for each; got {slope}."
             )
         lower, upper = self._at(queries, results.envelope(slope), progress)
         return lower, upper
@@ -83,8 +83,8 @@ class Extension:
         return len(self._samples.rows)
 
     def __repr__(self) -> str:
-        geometry = self._samples.geometry
-        return f"Extension({self.sample_count:,} samples, beta={geometry.beta}, metric={geometry.metric!r})"
+        beta, metric = self._samples.geometry.beta, self._samples.geometry.metric
+        return f"Extension({self.sample_count:,} samples, {beta=}, {metric=})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Extension, (self._solver.samples,)

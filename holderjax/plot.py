@@ -62,7 +62,7 @@ def _finish(
     greyed: bool,
 ) -> None:
     limits = axes.get_xlim(), axes.get_ylim()
-    size = np.clip(40 / np.sqrt(len(samples)), 0.25, 4)
+    size = np.clip(80 / np.sqrt(len(samples)), 0.6, 5)
     handles: list[Any] = [
         *axes.plot(*samples.T, "k.", markersize=size, markeredgewidth=0, label="samples")
     ]

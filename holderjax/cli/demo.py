@@ -24,8 +24,6 @@ def demo(
     as_json: options.Json = False,
 ) -> None:
     """Rebuild real terrain from scattered samples, on five million points. Needs no file."""
-    from matplotlib.colors import LogNorm
-
     from holderjax import plot
     from holderjax.terrain import jacksboro
 
@@ -58,7 +56,7 @@ def demo(
     figure, (left, right) = plot.new_figure(2)
     frame = plot.Frame(points, ["east (km)", "north (km)"])
     plot.draw_grid(left, frame, x, y, found.value, "elevation (m)", cmap="terrain")
-    plot.draw_grid(right, frame, x, y, found.slope, "slope (m/km)", cmap="magma", norm=LogNorm())
+    plot.draw_grid(right, frame, x, y, found.slope, "slope (m/km)", cmap="magma")
     with atomically(picture) as scratch:
         plot.save(figure, scratch)
 

@@ -13,6 +13,7 @@ def _pattern(decimal: str, groups: str) -> re.Pattern[str]:
     return re.compile(rf"[-+\u2212]?(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:[eEdD][-+\u2212]?\d+)?")
 
 
+AMOUNT = re.compile(r"[(<>~$€£ -]*\d[\d.,]*\D{0,8}")
 SPACERS = " '\u00a0\u202f\u2019"  # these only ever group thousands
 PLAIN = {mark: _pattern(mark, SPACERS) for mark in OTHER_MARK}
 GROUPED = {mark: _pattern(mark, SPACERS + other) for mark, other in OTHER_MARK.items()}
@@ -25,6 +26,11 @@ RESPELLING = {
 def is_number(cell: str) -> bool:
     """Under either decimal mark."""
     return any(pattern.fullmatch(cell.strip()) for pattern in GROUPED.values())
+
+
+def is_amount(cell: str) -> bool:
+    """A number, or one with a sign, unit or bracket attached: <5, 12 m, (636)."""
+    return is_number(cell) or bool(AMOUNT.fullmatch(cell.strip()))
 
 
 def is_missing(cell: str) -> bool:

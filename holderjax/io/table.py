@@ -14,7 +14,7 @@ import pandas as pd
 from holderjax.checks import name_rows
 from holderjax.io.layout import SPACES, Layout, find_layout
 from holderjax.io.names import role_of
-from holderjax.io.numbers import decimal_mark, is_missing, is_number, is_text, respell
+from holderjax.io.numbers import decimal_mark, is_amount, is_missing, is_number, is_text, respell
 
 SAMPLED_LINES = 400
 
@@ -45,7 +45,7 @@ class Table:
         if cells.dtype != object:
             return True
         filled = list(itertools.islice(itertools.filterfalse(is_missing, cells), SAMPLED_LINES))
-        return bool(filled) and 4 * sum(map(is_number, filled)) >= len(filled)
+        return bool(filled) and 4 * sum(map(is_amount, filled)) >= len(filled)
 
     def numbers(self, column: int) -> np.ndarray:
         """A column in float64, with NaN for missing cells."""

@@ -1,0 +1,75 @@
+"""A benchmark's config file, expanded into single measurements."""
+
+import itertools
+import tomllib
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench import workloads
+
+
+@dataclass(frozen=True)
+class Case:
+    kind: str = "smooth"
+    samples: int = 10_000
+    queries: int = 1_000_000
+    dim: int = 2
+    beta: float = 1.0
+    metric: str = "euclidean"
+    layout: str = "scattered"  # or "grid"
+    dtype: str = "float64"
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Problem:
+    case: Case
+    points: np.ndarray
+    values: np.ndarray
+    queries: np.ndarray
+    axes: list[np.ndarray] | None  # if the queries are the nodes of a grid
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Cases that share a table. `plot` names the field that they are drawn against, if any."""
+
+    name: str
+    methods: list[str]
+    cases: list[Case]
+    plot: str | None
+
+
+def read_config(path: Path) -> list[Sweep]:
+    """Each [[sweep]] is the product of its lists of `Case` fields."""
+    sweeps = []
+    for entry in tomllib.loads(path.read_text())["sweep"]:
+        name, methods, plot = entry.pop("name"), entry.pop("methods"), entry.pop("plot", None)
+        if unknown := set(entry) - {field.name for field in fields(Case)}:
+            raise ValueError(f"{path}: sweep {name!r} has unknown keys {sorted(unknown)}.")
+        lists: list[Any] = [v if isinstance(v, list) else [v] for v in entry.values()]
+        cases = [Case(**dict(zip(entry, one, strict=True))) for one in itertools.product(*lists)]
+        sweeps.append(Sweep(name, methods, cases, plot))
+    return sweeps
+
+
+def make_problem(case: Case) -> Problem:
+    if case.kind in workloads.REAL:
+        points, values = workloads.real(case.kind)
+        low, high = points.min(0), points.max(0)
+    else:
+        points, values = workloads.synthetic(case.kind, case.samples, case.dim, case.seed)
+        low, high = np.zeros(case.dim), np.ones(case.dim)
+    points, kept = np.unique(points.astype(case.dtype), axis=0, return_index=True)
+    order = kept.argsort()
+    points, values = points[order], values[kept[order]].astype(case.dtype)
+    if case.layout == "scattered":
+        queries = workloads.scattered(low, high, case.queries, case.seed + 1)
+        return Problem(case, points, values, queries.astype(case.dtype, copy=False), None)
+    side = round(case.queries ** (1 / case.dim))
+    axes = [np.linspace(*ends, side).astype(case.dtype) for ends in zip(low, high, strict=True)]
+    mesh = np.stack(np.meshgrid(*axes[::-1], indexing="ij")[::-1], -1)
+    return Problem(case, points, values, mesh.reshape(-1, case.dim), axes)

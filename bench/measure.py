@@ -1,0 +1,72 @@
+"""One method on one case. It runs in a process of its own, so first calls and peaks are real."""
+
+import resource
+import statistics
+import sys
+import time
+from dataclasses import asdict, replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from bench import reference
+from bench.cases import Case, make_problem
+from bench.methods import METHODS, Call
+
+REPEATS = 5
+LONG_SECONDS = 4  # repeats stop once they have taken this long
+CHECKED = 256  # queries compared with float64
+
+
+def _timed(call: Call) -> tuple[float, Any]:
+    started = time.perf_counter()
+    result = call()
+    return time.perf_counter() - started, result
+
+
+def _peak_megabytes() -> float:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+
+
+def measure(name: str, case: Case) -> dict[str, Any] | None:
+    """None if the method cannot take this case here."""
+    method, problem = METHODS[name], make_problem(case)
+    count = int(min(len(problem.queries), method.affordable(*problem.points.shape)))
+    if not count or not method.available:
+        return None
+    problem = replace(problem, queries=problem.queries[:count])
+    rows = np.random.default_rng(0).choice(count, min(count, CHECKED), replace=False)
+
+    def timed_run() -> tuple[float, list[float]]:
+        seconds, result = _timed(call)
+        return seconds, result.reshape(-1)[rows].tolist()
+
+    build, call = _timed(lambda: method.build(problem))
+    runs = [timed_run(), timed_run()]
+    while len(runs) <= REPEATS and sum(seconds for seconds, _ in runs[1:]) < LONG_SECONDS:
+        runs.append(timed_run())
+    peak, steady = _peak_megabytes(), statistics.median(seconds for seconds, _ in runs[1:])
+
+    want = reference.pmse(
+        problem.points, problem.values, problem.queries[rows], case.beta, case.metric
+    )[0]
+    errors = np.abs(np.array([result for _, result in runs]) - want) / np.ptp(problem.values)
+    error = errors.max() if method.ours else errors[np.isfinite(errors)].max(initial=0)
+    return asdict(case) | {
+        "samples": len(problem.points),
+        "method": name,
+        "timed_queries": count,
+        "build_s": build,
+        "first_s": runs[0][0],
+        "steady_s": steady,
+        "per_second": count / steady,
+        "peak_mb": peak,
+        "error": float(error),
+        "wrong": method.ours and not error <= 1e-5,
+    }
+
+
+def accelerator() -> str:
+    return jax.devices()[0].device_kind

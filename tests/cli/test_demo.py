@@ -1,0 +1,40 @@
+import json
+import os
+import subprocess
+import sys
+
+from matplotlib.image import imread
+
+
+def test_demo(command):
+    summary = json.loads(command("demo -o made/here --json").out)
+    assert summary["points"] >= 4e6
+    assert 15 < summary["rmse"] < 30  # the terrain's standard deviation is 160 m
+    assert imread("made/here/demo.png").shape[1] > 1500
+
+
+def test_a_real_process_keeps_compiled_code_and_shows_no_traceback(tmp_path):
+    (tmp_path / "t.csv").write_text("0,1\n2,3\n")
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    environment.pop("JAX_COMPILATION_CACHE_DIR", None)
+
+    def run(name):
+        line = [
+            sys.executable,
+            "-m",
+            "holderjax",
+            "grid",
+            tmp_path / name,
+            "-o",
+            tmp_path / "g.npy",
+        ]
+        return subprocess.run(line, env=environment, capture_output=True, text=True)
+
+    assert run("t.csv").returncode == 0
+    cache = tmp_path / "holderjax"
+    assert any(cache.iterdir())
+    assert os.name == "nt" or cache.stat().st_mode & 0o777 == 0o700
+    failed = run("absent.csv")
+    assert failed.returncode == 1
+    assert "No such file" in failed.stderr
+    assert "Traceback" not in failed.stderr
