@@ -97,6 +97,15 @@ def compact(mask: Array) -> tuple[Array, Array]:
     return append(jnp.zeros(mask.size, jnp.int32), jnp.int32(0), iota(mask.size), mask.ravel())
 
 
+def at_least(x: Array, floor: Any) -> Array:
+    """`maximum` in one CPU instruction, where NaN need not survive."""
+    return jnp.where(x > floor, x, floor)
+
+
+def at_most(x: Array, ceiling: Any) -> Array:
+    return jnp.where(x < ceiling, x, ceiling)
+
+
 def bits(x: Array) -> Array:
     """Non-negative floats order like their bits, and negative ones stay negative."""
     return lax.bitcast_convert_type(x, jnp.int32 if x.dtype == jnp.float32 else jnp.int64)

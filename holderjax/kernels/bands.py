@@ -40,7 +40,7 @@ ROUNDS = 4  # pivots among the nearest anchors of the bands
 
 def band_width(capacity: int) -> int:
     """Wide bands cost more to rescan, and narrow ones more to test."""
-    return min(max(bucket(int(capacity**0.5) // 4), 32), 256)
+    return min(max(bucket(int(capacity**0.5) // 4), 32), 512)
 
 
 def _lifted(image: Image) -> tuple[Array, Array, Array]:
@@ -88,7 +88,7 @@ class BandsIndex:
         return repeat(ceil_div(count, block), one_block, nothing)
 
     def _nearest(self, question: Question, queries: Sites) -> tuple[Array, Array]:
-        """[query, band]: the nearest anchor, roughly, and a lower bound on its squared distance."""
+        """[band, query]: the nearest anchor, roughly, and a lower bound on its squared distance."""
         capacity, size, dtype = len(self.rows), length(queries), self.anchors.values.dtype
         width, span = band_width(capacity), tuning.current().band_span
         slack: Array | float = 0.0
@@ -98,7 +98,7 @@ class BandsIndex:
             image = question.space.embed(queries, self.origin).clipped()
             lifted, slack = (
                 materialise(jnp.hstack(_lifted(image)).T),
-                image.slack[:, None] + self.factor.slack,
+                image.slack + self.factor.slack,
             )
         span = min(span, capacity)
 
@@ -114,9 +114,11 @@ class BandsIndex:
             return overwrite(keys, step * (span // width), key)
 
         unseen = tag(jnp.full((capacity // width, size), jnp.inf, dtype), jnp.int32(0), width)
-        keys = repeat(ceil_div(self.count, span), one_span, unseen).T
+        keys = repeat(ceil_div(self.count, span), one_span, unseen)
         gap = jnp.maximum(jnp.sqrt(jnp.maximum(score_of(keys, width), 0)) - slack, 0)
-        return materialise((iota(capacity // width) * width + label_of(keys, width), gap**2))
+        return materialise(
+            (iota(capacity // width)[:, None] * width + label_of(keys, width), gap**2)
+        )
 
     def _solve_block(self, question: Question, queries: Sites, count: Array) -> Progress:
         size, width = length(queries), band_width(len(self.rows))
@@ -124,16 +126,18 @@ class BandsIndex:
         values = materialise(take(self.anchors.values, nearest))
 
         def among_nearest(_: Array, pair: Pair) -> Pair:
-            cone = expand(materialise(question.cone(self.anchors, queries, pair)), 1)
+            cone = materialise(question.cone(self.anchors, queries, pair))
             cone = cone._replace(contact=jnp.asarray(NO_CONTACT, values.dtype))
             sides = (
                 question.excess(cone, sign * (values - cone.apex), squared) for sign in (-1, 1)
             )
-            return replace(pair, Pair(*(strongest(excess, nearest) for excess in sides)))
+            return replace(
+                pair, Pair(*(strongest(excess[None], nearest[None])[0] for excess in sides))
+            )
 
         extremes = Pair(jnp.zeros(size, jnp.int32), jnp.full(size, self.count - 1, jnp.int32))
         start = begin(repeat(ROUNDS, among_nearest, extremes))
-        find = partial(self._find, question, group(self.anchors, width), squared)
+        find = partial(self._find, question, group(self.anchors, width), materialise(squared.T))
         return settle(find, question, self.anchors, queries, start, count, size)
 
     def _find(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from holderjax.kernels.arrays import at_least
 from holderjax.kernels.cones import Question
 from holderjax.kernels.kdtree import Patch
 
@@ -29,8 +30,8 @@ def may_break(question: Question, node: Patch, probe: Probe) -> Array:
     offset = [a - q for a, q in zip(node.centre, apex.centre, strict=True)]
     span = [a + q for a, q in zip(node.half, apex.half, strict=True)] if apex.half else node.half
     slack = node.slack + apex.slack + question.blur
-    gap = length(jnp.maximum(jnp.abs(e) - s, 0) for e, s in zip(offset, span, strict=True))
-    near, reach = jnp.maximum(gap - slack, 0), length(offset)
+    gap = length(at_least(jnp.abs(e) - s, 0) for e, s in zip(offset, span, strict=True))
+    near, reach = at_least(gap - slack, 0), length(offset)
     slope = probe.slope * power(space.stretch(near))
     cone_near = slope * power(near)
 

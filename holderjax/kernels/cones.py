@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from holderjax.kernels.arrays import each, take
+from holderjax.kernels.arrays import at_least, at_most, each, take
 from holderjax.kernels.metrics import Exponent, Sites, Space
 
 NO_CONTACT = -2  # no squared distance is ever this
@@ -105,7 +105,7 @@ class Question:
     def squared_weight(self, squared: Array) -> Array:
         """A positive lower bound on distance ** (2 beta)."""
         least = jnp.finfo(squared.dtype).tiny
-        bound = jnp.clip(squared - self.blur**2, least, horizon(squared.dtype) ** 2)
+        bound = at_most(at_least(squared - self.blur**2, least), horizon(squared.dtype) ** 2)
         return self.exponent.power(bound)
 
     def span(self, low: Array, high: Array, low_weight: Array, high_weight: Array) -> Cone:

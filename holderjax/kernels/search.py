@@ -30,7 +30,7 @@ Index = DenseIndex | TreeIndex | BandsIndex
 SEARCHES: dict[str, Any] = {"dense": DenseIndex, "tree": TreeIndex, "bands": BandsIndex}
 
 MAX_ANCHORS = 2**26  # an anchor's number shares 32 bits with its rank
-MAX_TREE_DIM = 4
+MAX_TREE_DIM = 5
 FEW_ANCHORS = 64
 SMALL_JOB = 2**23  # anchors times queries that are scanned sooner than an index is compiled
 
