@@ -122,11 +122,12 @@ class Solver:
             return jax.tree.map(lambda field: np.asarray(field)[:, :count], found)
 
     def _doubtful(self, model: Model, queries: np.ndarray, found: Answer) -> np.ndarray:
-        """Queries that did not settle, lie past the horizon, or only seem to lie on a sample."""
+        """Queries that did not settle, lie past the horizon, or lie within the blur of a sample."""
+        assert self._blur is not None
         beta, points = self.samples.geometry.beta, self.samples.points
         nearer = np.minimum(found.low_weight, found.high_weight)
         doubtful = ~found.settled | (nearer > (horizon(np.float32) / 2) ** beta)
-        column, row = np.nonzero(nearer == 0)
+        column, row = np.nonzero(nearer <= (2 * self._blur) ** beta)
         low, high, low_weight, high_weight, _ = (field[column, row] for field in found)
         rise = (
             self.samples.values[high, column] - self.samples.values[low, column]
@@ -134,7 +135,7 @@ class Solver:
         matters = rise * self._blur**beta > tolerances(np.float32)[1] / 2 * (
             low_weight + high_weight
         )
-        beside = (queries[row] != points[np.where(low_weight == 0, low, high)]).any(1)
+        beside = (queries[row] != points[np.where(low_weight <= high_weight, low, high)]).any(1)
         doubtful[column, row] |= matters & beside
         return doubtful.any(0)
 

@@ -6,6 +6,7 @@ import pytest
 
 import holderjax as hj
 from bench import reference, workloads
+from holderjax.precision import working_in
 from holderjax.solver import Solver
 from tests.support import assert_exact, assert_within, beside, lattice
 
@@ -194,3 +195,22 @@ class TestFloat32Traps:
         force("bands")
         points = np.repeat(rng.random((250, 24)), 4, axis=0) + rng.normal(0, 1e-5, (1000, 24))
         assert_exact(points, rng.random(1000), beside(points, rng, 1000, -6, -3))
+
+    def test_the_pair_does_not_cycle_at_a_sample_with_a_close_neighbour(self, search, rng):
+        points = np.unique(np.float32(rng.random(SAMPLES) ** 12))
+        points = points[points > 1e-9]
+        values = np.abs(points - np.float32(0.3))
+        np.testing.assert_array_equal(hj.pmse(points, values, jnp.asarray(points)), values)
+
+    def test_a_distance_mostly_below_48_bits(self, search, rng):
+        """One coordinate keeps a tiny difference that the other, larger one loses."""
+        points = rng.random((SAMPLES, 2)) * [1e-4, 1] + [0, 1]
+        queries = np.nextafter(points[:1000], np.inf) + np.array([2e-19, 0])
+        assert_exact(points, (points[:, 1] > 1.5) * 1.0, queries, 0.35, scale=[2, 1])
+
+    def test_a_near_tie_at_a_sample(self, search, rng):
+        """Slopes that differ by less than the rounding of the value must not swap for ever."""
+        points = np.unique(rng.random(SAMPLES) ** 12 - 0.5)
+        values = np.abs((points - points.min()) / np.ptp(points) - 0.3)
+        with working_in(np.float64):
+            np.testing.assert_array_equal(hj.pmse(points, values, points), values)

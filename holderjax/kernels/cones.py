@@ -15,7 +15,9 @@ from jax import Array
 from holderjax.kernels.arrays import at_least, at_most, each, take
 from holderjax.kernels.metrics import Exponent, Sites, Space
 
-NO_CONTACT = -2  # no squared distance is ever this
+# A cone's `contact` is 0 while an anchor at distance 0 must still be brought into the pair.
+# Otherwise it is one of these, which no squared distance ever equals.
+NO_CONTACT, ON_LOW, ON_HIGH = -2, -3, -4
 
 
 class Anchors(NamedTuple):
@@ -36,7 +38,7 @@ class Cone(NamedTuple):
     apex: Array
     slope: Array
     margin: Array
-    contact: Array  # an anchor at this squared distance must join the pair: 0 or NO_CONTACT
+    contact: Array
 
 
 def tolerances(dtype: Any) -> tuple[float, float]:
@@ -124,12 +126,12 @@ class Steepest(Question):
     def span(self, low: Array, high: Array, low_weight: Array, high_weight: Array) -> Cone:
         apex, slope = crossing(low, high, low_weight, high_weight)
         margin, share = tolerances(apex.dtype)
-        touching = (low_weight == 0) | (high_weight == 0)
+        contact = jnp.where(low_weight == 0, ON_LOW, jnp.where(high_weight == 0, ON_HIGH, 0))
         return Cone(
             apex=apex,
             slope=jnp.maximum(slope * (1 + share), jnp.finfo(apex.dtype).tiny ** 0.5),
             margin=jnp.asarray(margin, apex.dtype),
-            contact=jnp.where(touching, NO_CONTACT, 0).astype(apex.dtype),
+            contact=contact.astype(apex.dtype),
         )
 
     def excess(self, cone: Cone, rise: Array, squared: Array) -> Array:

@@ -1,13 +1,15 @@
 """The pivot loop: move each pair to the anchors that break its cone, until none does."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from holderjax.kernels.arrays import append, ceil_div, iota, materialise, put, repeat, take
-from holderjax.kernels.cones import Anchors, Cone, Pair, Question
+from holderjax.kernels.cones import ON_LOW, Anchors, Cone, Pair, Question
 from holderjax.kernels.metrics import Sites
 from holderjax.kernels.scan import NONE, replace
 
@@ -24,6 +26,18 @@ class Progress(NamedTuple):
 
 def begin(pair: Pair) -> Progress:
     return Progress(pair, jnp.zeros(pair.low.shape, bool))
+
+
+def _pivot(pair: Pair, breakers: Pair, cone: Cone) -> Pair:
+    """As `replace`, but an anchor that lies on the query stays in the pair, at either end.
+
+    Left out, it would be brought back on a side that only rounding decides, and could cycle.
+    """
+    own = jnp.where(cone.contact == ON_LOW, pair.low, pair.high)
+    down, up = breakers.low != NONE, breakers.high != NONE
+    around = Pair(jnp.where(down, breakers.low, own), jnp.where(down, own, breakers.high))
+    touching = (cone.contact <= ON_LOW) & (down | up)
+    return jax.tree.map(partial(jnp.where, touching), around, replace(pair, breakers))
 
 
 def settle(
@@ -55,7 +69,7 @@ def settle(
             sites, pair = materialise((take(queries, rows), take(progress.pair, rows)))
             cone = materialise(question.cone(anchors, sites, pair))
             breakers = find(rows, sites, cone, jnp.minimum(waiting - number * block, block))
-            moved = replace(pair, breakers)
+            moved = _pivot(pair, breakers, cone)
             settled = (breakers.low == NONE) & (breakers.high == NONE)
             progress = put(progress, jnp.where(live, rows, size), Progress(moved, settled))
             moving = live & ((moved.low != pair.low) | (moved.high != pair.high))
