@@ -8,15 +8,15 @@ from typing import Any, Literal
 import jax
 import numpy as np
 
-from holderjax import host, pure, results, streaming
-from holderjax.checks import Array, as_numbers, default_float, is_jax, is_traced
-from holderjax.geometry import Metric
+from holderjax.engine import host, pure, results, streaming
+from holderjax.engine.checks import Array, as_numbers, default_float, is_jax, is_traced
+from holderjax.engine.geometry import Metric
+from holderjax.engine.model import Model, build_model
+from holderjax.engine.results import Evaluation, Request
+from holderjax.engine.samples import Samples, clean_samples, read_samples
+from holderjax.engine.solver import Solver
+from holderjax.engine.streaming import Progress
 from holderjax.kernels import search
-from holderjax.model import Model, build_model
-from holderjax.results import Evaluation, Request
-from holderjax.samples import Samples, clean_samples, read_samples
-from holderjax.solver import Solver
-from holderjax.streaming import Progress
 
 TRACED_QUERIES = 2**12  # a traced call is planned for at least this many: `vmap` hides the rest
 

@@ -6,12 +6,12 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from holderjax import streaming
-from holderjax.checks import Array, default_float, is_jax, require_memory
-from holderjax.geometry import Metric, limbs
+from holderjax.engine import streaming
+from holderjax.engine.checks import Array, default_float, is_jax, require_memory
+from holderjax.engine.geometry import Metric, limbs
+from holderjax.engine.precision import working_in
+from holderjax.engine.samples import Samples, check_finite, clean_samples, read_samples
 from holderjax.kernels import pairwise
-from holderjax.precision import working_in
-from holderjax.samples import Samples, check_finite, clean_samples, read_samples
 
 Kernel = Callable[[Array, Array], Array]
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from bench.workloads import data_folder
+from holderjax.engine.precision import working_in
 from holderjax.kernels import search as searches
 from holderjax.kernels import tuning
-from holderjax.precision import working_in
 
 settings.register_profile(
     "seeded",

@@ -6,8 +6,8 @@ import pytest
 
 import holderjax as hj
 from bench import reference, workloads
-from holderjax.precision import working_in
-from holderjax.solver import Solver
+from holderjax.engine.precision import working_in
+from holderjax.engine.solver import Solver
 from tests.support import assert_exact, assert_within, beside, lattice
 
 SAMPLES = 3000

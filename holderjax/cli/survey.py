@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from holderjax import Extension, __version__, extend
-from holderjax.checks import AboutRows, RowError
 from holderjax.cli.options import MetricName, numbers
 from holderjax.cli.report import say
+from holderjax.engine.checks import AboutRows, RowError
 from holderjax.io.columns import Selection, matrix, select
 from holderjax.io.table import Table
 

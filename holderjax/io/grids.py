@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from holderjax.checks import require_memory
+from holderjax.engine.checks import require_memory
 from holderjax.io.output import distinct, variable_name, write_csv, write_netcdf
 
 DEFAULT_NODES = {1: 1001, 2: 501, 3: 101}  # along the longest side

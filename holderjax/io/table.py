@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from holderjax.checks import name_rows
+from holderjax.engine.checks import name_rows
 from holderjax.io.layout import SPACES, Layout, find_layout
 from holderjax.io.names import role_of
 from holderjax.io.numbers import decimal_mark, is_amount, is_missing, is_number, is_text, respell

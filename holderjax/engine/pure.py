@@ -9,15 +9,15 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from holderjax.checks import Array, is_jax
-from holderjax.geometry import limbs
+from holderjax.engine.checks import Array, is_jax
+from holderjax.engine.geometry import limbs
+from holderjax.engine.model import Model
+from holderjax.engine.results import Request
+from holderjax.engine.samples import Samples
 from holderjax.kernels import tuning
 from holderjax.kernels.arrays import ceil_div, iota
 from holderjax.kernels.evaluate import differentiable_answer
 from holderjax.kernels.search import Answer
-from holderjax.model import Model
-from holderjax.results import Request
-from holderjax.samples import Samples
 
 
 @partial(jax.jit, static_argnames="dtype")

@@ -7,8 +7,16 @@ from typing import Any
 import jax
 import numpy as np
 
-from holderjax.checks import AboutRows, Array, RowError, as_numbers, column_names, is_jax, name_rows
-from holderjax.geometry import NORMS, Geometry, Metric, check_geometry
+from holderjax.engine.checks import (
+    AboutRows,
+    Array,
+    RowError,
+    as_numbers,
+    column_names,
+    is_jax,
+    name_rows,
+)
+from holderjax.engine.geometry import NORMS, Geometry, Metric, check_geometry
 from holderjax.kernels.metrics import STATIC
 from holderjax.kernels.search import MAX_ANCHORS
 

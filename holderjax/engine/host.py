@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from holderjax.checks import require_memory
-from holderjax.results import Request
-from holderjax.solver import Plan, Solver
-from holderjax.streaming import Batch, Progress, Workers, workers
+from holderjax.engine.checks import require_memory
+from holderjax.engine.results import Request
+from holderjax.engine.solver import Plan, Solver
+from holderjax.engine.streaming import Batch, Progress, Workers, workers
 
 Source = Callable[[Workers, Solver, Plan], Iterator[Batch]]
 

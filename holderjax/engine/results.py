@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import jax
 
-from holderjax.checks import Array, namespace
+from holderjax.engine.checks import Array, namespace
 from holderjax.kernels.cones import crossing
 from holderjax.kernels.metrics import STATIC
 from holderjax.kernels.search import Answer

@@ -8,7 +8,15 @@ import jax
 import numpy as np
 from jax import lax
 
-from holderjax.checks import Array, RowError, as_numbers, column_names, is_jax, is_traced, namespace
+from holderjax.engine.checks import (
+    Array,
+    RowError,
+    as_numbers,
+    column_names,
+    is_jax,
+    is_traced,
+    namespace,
+)
 from holderjax.kernels import sphere
 from holderjax.kernels.cones import Steepest
 from holderjax.kernels.metrics import (

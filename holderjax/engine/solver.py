@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from holderjax.checks import default_float
-from holderjax.geometry import limbs
+from holderjax.engine.checks import default_float
+from holderjax.engine.geometry import limbs
+from holderjax.engine.model import Model, build_model
+from holderjax.engine.precision import single_blur, working_in
+from holderjax.engine.samples import Samples
 from holderjax.kernels import search, tuning
 from holderjax.kernels.arrays import bucket
 from holderjax.kernels.cones import horizon, tolerances
 from holderjax.kernels.search import Answer
-from holderjax.model import Model, build_model
-from holderjax.precision import single_blur, working_in
-from holderjax.samples import Samples
 
 SMALL_BATCH = 2**10
 NUMBERS_AT_ONCE = 2**22  # coordinates, or results, in one batch

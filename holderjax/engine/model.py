@@ -7,12 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from holderjax.checks import Array, is_jax, namespace
-from holderjax.geometry import limbs
+from holderjax.engine.checks import Array, is_jax, namespace
+from holderjax.engine.geometry import limbs
+from holderjax.engine.samples import Samples
 from holderjax.kernels import search
 from holderjax.kernels.cones import Envelope, Question, Steepest
 from holderjax.kernels.metrics import Sites
-from holderjax.samples import Samples
 
 
 class Model(NamedTuple):

@@ -13,12 +13,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from holderjax.checks import default_float
+from holderjax.engine.checks import default_float
+from holderjax.engine.precision import working_in
+from holderjax.engine.solver import Plan, Solver, padded_limbs
 from holderjax.kernels import tuning
 from holderjax.kernels.arrays import bucket, ceil_div
 from holderjax.kernels.curve import curve_codes, frame_rows
-from holderjax.precision import working_in
-from holderjax.solver import Plan, Solver, padded_limbs
 
 # Gives a batch's rows in the result, and its coordinates. Workers call it, so it may be slow.
 Batch = Callable[[], tuple[Any, np.ndarray]]

@@ -8,8 +8,8 @@ import jax
 import jax.experimental
 import numpy as np
 
-from holderjax.geometry import NORMS
-from holderjax.samples import Samples
+from holderjax.engine.geometry import NORMS
+from holderjax.engine.samples import Samples
 
 SAFE_RANGE = 1e15
 SAFE_CONDITION = 8  # a scale matrix multiplies rounding by up to its condition number

@@ -1,0 +1,1 @@
+"""Between the public functions and the kernels: checking, indexing, batching and precision."""
