@@ -9,7 +9,14 @@ import jax
 import numpy as np
 
 from holderjax.engine import host, pure, results, streaming
-from holderjax.engine.checks import Array, as_numbers, default_float, is_jax, is_traced
+from holderjax.engine.checks import (
+    Array,
+    as_numbers,
+    check_choice,
+    default_float,
+    is_jax,
+    is_traced,
+)
 from holderjax.engine.geometry import Metric
 from holderjax.engine.model import Model, build_model
 from holderjax.engine.results import Evaluation, Request
@@ -31,8 +38,9 @@ class Extension:
     On host input, `progress` is called with the number of queries in each finished batch.
     """
 
-    def __init__(self, samples: Samples, model: Model | None = None) -> None:
+    def __init__(self, samples: Samples, model: Model | None = None, report: Any = None) -> None:
         self._samples, self._carried = samples, model
+        self.report = report  # from a learner: the quantities that its guarantee speaks of
 
     def __call__(self, queries: Any, *, progress: Progress | None = None) -> Array:
         """The value at queries [..., d], as [...] or [..., k]; NaN where a query is not finite."""
@@ -87,7 +95,7 @@ class Extension:
         return f"Extension({self.sample_count:,} samples, {beta=}, {metric=})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Extension, (self._solver.samples,)
+        return Extension, (self._solver.samples, None, self.report)
 
     def tree_flatten(self) -> tuple[tuple[Samples, Model], None]:
         # The index travels with the samples, so that a jitted function does not rebuild it.
@@ -107,8 +115,7 @@ class Extension:
         kind = search.choose(self.sample_count, queries, samples.geometry.box_dim)
         if is_jax(samples):
             return self._carried or build_model(samples, kind, dtype)
-        with streaming.workers() as team:
-            return team.submit(self._solver.model, kind, dtype).result()
+        return streaming.apart(self._solver.model, kind, dtype)
 
     def _shaped(self, fields: Sequence[Array], shape: tuple[int, ...]) -> list[Array]:
         columns = () if self._samples.one_column else self._samples.values.shape[1:]
@@ -173,11 +180,10 @@ def extend(
         >>> f([[1, 1], [2, 2]]).round(6)
         array([2.236068, 3.      ])
     """
-    if duplicates not in ("mean", "error"):
-        raise ValueError(f"duplicates must be 'mean' or 'error'; got {duplicates!r}.")
+    check_choice("duplicates", duplicates, ("mean", "error"))
     samples, given = read_samples(points, values, beta, metric, scale)
     return Extension(
-        samples if is_traced(samples, given) else clean_samples(samples, given, duplicates)
+        samples if is_traced(samples, given) else clean_samples(samples, given, duplicates)[0]
     )
 
 
@@ -202,5 +208,5 @@ def pmse(
     """
     samples, given = read_samples(points, values, beta, metric, scale)
     on_device = is_jax(samples, given)
-    extension = Extension(samples if on_device else clean_samples(samples, given, "mean"))
+    extension = Extension(samples if on_device else clean_samples(samples, given, "mean")[0])
     return extension._at(queries, results.VALUE, None, on_device)[0]

@@ -53,9 +53,8 @@ def _over_pairs(
         if whole:  # the tensors keep the caller's rows, repeats included
             check_finite(samples, given)
         else:
-            samples = clean_samples(samples, given, "mean")
-        with streaming.workers() as team:
-            result = team.submit(on_host).result()
+            samples = clean_samples(samples, given, "mean")[0]
+        result = streaming.apart(on_host)
     return result.reshape(shape + result.shape[1 : -1 if samples.one_column else None])
 
 

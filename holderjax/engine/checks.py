@@ -48,6 +48,27 @@ def as_numbers(data: Any, name: str) -> Array:
     return array
 
 
+def check_choice(name: str, given: Any, choices: Sequence[str]) -> None:
+    if given not in choices:
+        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}; got {given!r}.")
+
+
+def check_number(
+    name: str, given: Any, low: float = 0, high: float = np.inf, ends: str = "[)"
+) -> float:
+    """One number between `low` and `high`, whose brackets are `ends`."""
+    number = np.asarray(as_numbers(given, name), float)
+    above, below = (
+        (number >= low if ends[0] == "[" else number > low),
+        (number <= high if ends[1] == "]" else number < high),
+    )
+    if number.ndim or not (above and below):
+        raise ValueError(
+            f"{name} must be one number in {ends[0]}{low:g}, {high:g}{ends[1]}; got {given!r}."
+        )
+    return float(number)
+
+
 def column_names(data: Any) -> tuple[str, ...] | None:
     names = tuple(getattr(data, "columns", ()))
     distinct = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)

@@ -1,7 +1,7 @@
 """The caller's `metric`, `scale` and `beta`: checked, and turned into what the kernels take."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
@@ -12,6 +12,7 @@ from holderjax.engine.checks import (
     Array,
     RowError,
     as_numbers,
+    check_number,
     column_names,
     is_jax,
     is_traced,
@@ -55,6 +56,12 @@ class Geometry:
         if self.metric == "great_circle":
             return 3
         return len(self.scale) if self.metric in NORMS else None
+
+    def with_beta(self, beta: Any) -> "Geometry":
+        if is_traced(beta) and not beta.ndim:
+            return replace(self, beta=beta, fixed_beta=None)
+        beta = check_number("beta", beta, 0, 1, "(]")
+        return replace(self, beta=beta, fixed_beta=beta if beta in (1, 0.5) else None)
 
     def query_rows(self, queries: Any) -> tuple[Array, tuple[int, ...]]:
         """Queries as [m, d], and the shape that their results take."""
@@ -131,8 +138,9 @@ class Geometry:
             space = Precomputed(scale.astype(dtype))
         elif isinstance(self.metric, str):
             extent = self.along_axes(xp.ptp(points, axis=0).astype(float)).max()
-            unit = xp.where(extent > 0, extent, 1)
-            unit = unit if xp is np else lax.stop_gradient(unit)
+            # A power of two rounds nothing, so distances that tie for the caller still do.
+            extent = extent if xp is np else lax.stop_gradient(extent)
+            unit = xp.ldexp(xp.ones_like(extent), xp.frexp(extent)[1])
             space = Normed((scale / unit).astype(dtype), NORMS[self.metric])
         else:
             space = Custom(scale.astype(dtype), self.metric)
@@ -180,18 +188,8 @@ def check_geometry(
             "Precomputed points must be the [n, n] distances between the samples; got "
             f"{list(points.shape)}."
         )
-    beta = _check_beta(beta)
-    fixed = beta if not is_traced(beta) and beta in (1, 0.5) else None
-    return Geometry(
-        beta, _check_scale(scale, metric, dim), metric, fixed, dim, points.ndim == 1, names
-    )
-
-
-def _check_beta(beta: Any) -> Any:
-    number = as_numbers(beta, "beta")
-    if number.ndim or not (is_traced(number) or 0 < number <= 1):
-        raise ValueError(f"beta must be one number in (0, 1], where 1 is Lipschitz; got {beta!r}.")
-    return number if is_traced(number) else float(number)
+    scale = _check_scale(scale, metric, dim)
+    return Geometry(1.0, scale, metric, 1.0, dim, points.ndim == 1, names).with_beta(beta)
 
 
 def _check_scale(given: Any, metric: Metric, dim: int) -> Array:

@@ -1,5 +1,6 @@
 """Samples as the kernels hold them: padded, normalised and indexed on a device."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -33,26 +34,25 @@ class Model(NamedTuple):
         return Envelope(self.question.space, self.question.exponent, self.question.blur, own)
 
 
+def padded(array: Array, size: int) -> Array:
+    """With its last row repeated to make `size` rows."""
+    widths = [(0, size - len(array))] + [(0, 0)] * (array.ndim - 1)
+    return namespace(array).pad(array, widths, mode="edge")
+
+
 def build_model(samples: Samples, kind: str, dtype: Any) -> Model:
     """Pure. Host arrays are normalised in float64 before they are rounded."""
     geometry, count = samples.geometry, len(samples.rows)
     capacity = search.capacity(kind, count)
 
-    def pad(array: Array) -> Array:
-        return namespace(array).pad(
-            array, [(0, capacity - count)] + [(0, 0)] * (array.ndim - 1), mode="edge"
-        )
-
+    pad = partial(padded, size=capacity)
     values = samples.values
     if is_jax(values):
         values = jnp.nan_to_num(lax.stop_gradient(values).astype(dtype))
-    low = values.min(0)
-    spread = values.max(0) - low
-    spread = namespace(values).where(spread > 0, spread, 1)
-    levels = pad(((values - low) / spread - 0.5).astype(dtype))
+    levels, spread = search.normalised(values, namespace(values))
     question, unit = geometry.question(samples.points, dtype)
     points = jax.tree.map(pad, limbs(samples.points, dtype, samples.single_points))
-    sites, index = search.build(kind, question.space, *points, levels, count)
+    sites, index = search.build(kind, question.space, *points, pad(levels.astype(dtype)), count)
     xp = namespace(samples)
     sound = (
         xp.isfinite(samples.values).all(0)

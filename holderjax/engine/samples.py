@@ -43,6 +43,12 @@ class Samples:
     single_points: bool = field(metadata=STATIC)  # the points came as float32
     single_values: bool = field(metadata=STATIC)
 
+    def subset(self, chosen: np.ndarray, values: np.ndarray) -> "Samples":
+        """Those samples, with these values [len(chosen)]."""
+        return replace(
+            self, points=self.points[chosen], values=values[:, None], rows=self.rows[chosen]
+        )
+
     def on_host(self) -> "Samples":
         """The same in NumPy and float64."""
         if not is_jax(self):
@@ -105,17 +111,24 @@ def check_finite(samples: Samples, given: np.ndarray) -> None:
     samples.geometry.check_domain(given, "points")
 
 
-def clean_samples(samples: Samples, given: Array, duplicates: str) -> Samples:
-    """Bring samples to the host, refuse those that are not finite, and merge repeats."""
+def clean_samples(samples: Samples, given: Array, duplicates: str) -> tuple[Samples, np.ndarray]:
+    """Bring samples to the host, refuse those that are not finite, and merge repeats.
+
+    Also returns the sample that each row became. `duplicates` is "mean", "error", "quiet" (the
+    mean, with no warning) or "keep".
+    """
     samples, given = samples.on_host(), np.asarray(given)
     check_finite(samples, given)
     points, values, geometry = samples.points, samples.values, samples.geometry
-    first = _first_at_zero(given) if geometry.metric == "precomputed" else _first_equal(points)
+    first = samples.rows
+    if duplicates != "keep":
+        first = _first_at_zero(given) if geometry.metric == "precomputed" else _first_equal(points)
     kept = np.flatnonzero(first == samples.rows)
     if len(kept) < len(first):
         points, values = points[kept], _merge(values, first, duplicates)[kept]
     _warn_if_lopsided(points, geometry)
-    return replace(samples, points=points, values=values, rows=kept)
+    place = (np.cumsum(first == samples.rows) - 1)[first]
+    return replace(samples, points=points, values=values, rows=kept), place
 
 
 def _first_equal(points: np.ndarray) -> np.ndarray:
@@ -165,7 +178,8 @@ def _merge(values: np.ndarray, first: np.ndarray, duplicates: str) -> np.ndarray
             "them all. Remove the wrong ones, or pass duplicates='mean' to average them."
         )
     message = f"{involved:,} samples with different values share {where} and were averaged"
-    warnings.warn(DuplicateWarning(message + " (first {rows}).", example), stacklevel=4)
+    if duplicates != "quiet":
+        warnings.warn(DuplicateWarning(message + " (first {rows}).", example), stacklevel=4)
     total = np.zeros_like(values)
     np.add.at(total, first, departure)
     return values + total / np.maximum(np.bincount(first, minlength=len(first)), 1)[:, None]

@@ -25,6 +25,10 @@ from holderjax.kernels.search import Answer
 SMALL_BATCH = 2**10
 NUMBERS_AT_ONCE = 2**22  # coordinates, or results, in one batch
 CROWDED_LEAVES = 8
+BROKEN_METRIC = (
+    "The metric gave NaN or a negative number. "
+    "It must give a distance for any two points, equal ones too."
+)
 
 
 class Plan(NamedTuple):
@@ -34,8 +38,10 @@ class Plan(NamedTuple):
 
 
 @cache
-def _cpu_kernel() -> Any:
-    return jax.jit(search.answer_in_order, compiler_options={"xla_cpu_prefer_vector_width": 512})
+def compiled(kernel: Any, *static: str) -> Any:
+    """A kernel for the host to call. Only such an outermost call can ask for wide vectors."""
+    options = {"xla_cpu_prefer_vector_width": 512} if tuning.on_cpu() else None
+    return jax.jit(kernel, static_argnames=static, compiler_options=options)
 
 
 class Solver:
@@ -43,7 +49,7 @@ class Solver:
 
     def __init__(self, samples: Samples) -> None:
         self.samples = samples
-        self._blur = single_blur(samples)
+        self.blur = single_blur(samples)
         self._models: dict[tuple[str, str], Model] = {}
         self._lock = threading.Lock()
 
@@ -59,7 +65,7 @@ class Solver:
         samples, sizes = self.samples, tuning.current()
         anchors, geometry = len(samples.rows), samples.geometry
         kind = search.choose(anchors, queries, geometry.box_dim)
-        double |= self._blur is None or default_float() == np.float64
+        double |= self.blur is None or default_float() == np.float64
         double |= kind == "dense" and anchors * queries <= search.SMALL_JOB
         if kind == "tree" and not double:
             index: Any = self.model(kind, np.float32).indexes
@@ -92,10 +98,7 @@ class Solver:
             callable(samples.geometry.metric)
             and np.isnan(low + high)[:, np.isfinite(queries).all(1)].any()
         ):
-            raise ValueError(
-                "The metric gave NaN or a negative number. It must give a distance for any two "
-                "points, equal ones too."
-            )
+            raise ValueError(BROKEN_METRIC)
         if not len(rows):
             return found
         if plan.dtype == np.float64:
@@ -114,25 +117,25 @@ class Solver:
     ) -> Answer:
         count, question = len(queries), model.ask(slope)
         if plan.dtype == np.float32:
-            question = replace(question, blur=np.float32(self._blur))
+            question = replace(question, blur=np.float32(self.blur))
         padded = padded_limbs(queries, plan.batch, plan.dtype, exact)
-        kernel = _cpu_kernel() if tuning.on_cpu() else search.answer
+        kernel = compiled(search.answer_in_order) if tuning.on_cpu() else search.answer
         with working_in(plan.dtype):
             found = kernel(model.indexes, question, *padded, np.int32(count))
             return jax.tree.map(lambda field: np.asarray(field)[:, :count], found)
 
     def _doubtful(self, model: Model, queries: np.ndarray, found: Answer) -> np.ndarray:
         """Queries that did not settle, lie past the horizon, or lie within the blur of a sample."""
-        assert self._blur is not None
+        assert self.blur is not None
         beta, points = self.samples.geometry.beta, self.samples.points
         nearer = np.minimum(found.low_weight, found.high_weight)
         doubtful = ~found.settled | (nearer > (horizon(np.float32) / 2) ** beta)
-        column, row = np.nonzero(nearer <= (2 * self._blur) ** beta)
+        column, row = np.nonzero(nearer <= (2 * self.blur) ** beta)
         low, high, low_weight, high_weight, _ = (field[column, row] for field in found)
         rise = (
             self.samples.values[high, column] - self.samples.values[low, column]
         ) / model.value_unit[column]
-        matters = rise * self._blur**beta > tolerances(np.float32)[1] / 2 * (
+        matters = rise * self.blur**beta > tolerances(np.float32)[1] / 2 * (
             low_weight + high_weight
         )
         beside = (queries[row] != points[np.where(low_weight <= high_weight, low, high)]).any(1)

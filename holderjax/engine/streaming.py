@@ -67,6 +67,12 @@ def workers() -> Iterator[Workers]:
         pool.shutdown(cancel_futures=True)
 
 
+def apart(task: Callable[..., Any], *arguments: Any) -> Any:
+    """Run one task outside any trace that the caller is in."""
+    with workers() as team:
+        return team.submit(task, *arguments).result()
+
+
 def _shares(count: int, batch: int) -> list[slice]:
     """Equal runs of at most `batch`, a whole number of them for each worker."""
     threads = min(worker_count(), ceil_div(count, min(LEAST_SHARE, batch // 4)))

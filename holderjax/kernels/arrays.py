@@ -111,6 +111,13 @@ def bits(x: Array) -> Array:
     return lax.bitcast_convert_type(x, jnp.int32 if x.dtype == jnp.float32 else jnp.int64)
 
 
+def argsort(x: Array) -> Array:
+    """Not stable, and on integer keys, which XLA sorts several times faster on CPU."""
+    key = bits(x)
+    key = jnp.where(key < 0, key ^ jnp.iinfo(key.dtype).max, key)
+    return lax.sort_key_val(key, iota(len(x)), is_stable=False)[1]
+
+
 def tag(score: Array, label: Array, labels: int) -> Array:
     """An integer that orders like `score`, with `label` < `labels` (a power of two) below it.
 

@@ -6,13 +6,15 @@ nearest anchor; after that, only the few bands that could still break a cone are
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from holderjax.kernels import tuning
 from holderjax.kernels.arrays import (
+    argsort,
     bucket,
     ceil_div,
     compact,
@@ -33,7 +35,7 @@ from holderjax.kernels.arrays import (
 from holderjax.kernels.cones import NO_CONTACT, Anchors, Cone, Pair, Question
 from holderjax.kernels.metrics import Image, Norm, Sites, Space, stacked
 from holderjax.kernels.pivot import Progress, begin, settle
-from holderjax.kernels.scan import empty_board, read_board, replace, scan_leaves, strongest
+from holderjax.kernels.scan import Score, replace, strongest
 
 ROUNDS = 4  # pivots among the nearest anchors of the bands
 
@@ -63,7 +65,7 @@ class BandsIndex:
     @staticmethod
     def build(space: Space, anchors: Anchors, count: Array) -> "BandsIndex":
         position = iota(len(anchors.values))
-        rows = lax.sort_key_val(jnp.where(position < count, anchors.values, jnp.inf), position)[1]
+        rows = argsort(jnp.where(position < count, anchors.values, jnp.inf))
         rows = take(rows, jnp.minimum(position, count - 1))
         anchors = take(anchors, rows)
         origin, factor = take(anchors.sites, count // 2), None
@@ -73,9 +75,22 @@ class BandsIndex:
             factor = Image(jnp.hstack([-2 * points, squared, ones]), image.slack.max())
         return BandsIndex(anchors, rows, count, origin, factor)
 
+    @property
+    def block(self) -> int:
+        """The most queries in one sweep."""
+        return tuning.current().band_block
+
+    def sweep(
+        self, question: Question, queries: Sites, cone: Cone, count: Array, score: Score, state: Any
+    ) -> Any:
+        squared = self._nearest(question, queries)[1].T
+        return self._rescan(
+            question, squared, iota(len(squared)), queries, cone, count, score, state
+        )
+
     def solve(self, question: Question, queries: Sites, count: Array) -> Progress:
         size = length(queries)
-        block = min(size, tuning.current().band_block)
+        block = min(size, self.block)
 
         def one_block(number: Array, progress: Progress) -> Progress:
             start = number * block
@@ -121,7 +136,7 @@ class BandsIndex:
         )
 
     def _solve_block(self, question: Question, queries: Sites, count: Array) -> Progress:
-        size, width = length(queries), band_width(len(self.rows))
+        size = length(queries)
         nearest, squared = self._nearest(question, queries)
         values = materialise(take(self.anchors.values, nearest))
 
@@ -137,30 +152,31 @@ class BandsIndex:
 
         extremes = Pair(jnp.zeros(size, jnp.int32), jnp.full(size, self.count - 1, jnp.int32))
         start = begin(repeat(ROUNDS, among_nearest, extremes))
-        find = partial(self._find, question, group(self.anchors, width), materialise(squared.T))
-        return settle(find, question, self.anchors, queries, start, count, size)
+        sweep = partial(self._rescan, question, materialise(squared.T))
+        return settle(sweep, question, self.anchors, queries, start, count, size)
 
-    def _find(
+    def _rescan(
         self,
         question: Question,
-        bands: Anchors,
         squared: Array,
         rows: Array,
         sites: Sites,
         cone: Cone,
         live: Array,
-    ) -> Pair:
+        score: Score,
+        state: Any,
+    ) -> Any:
+        bands = group(self.anchors, band_width(len(self.rows)))
         size, band_count = squared.shape
         wide = expand(cone, 1)
         rise = jnp.maximum(bands.values[:, -1] - wide.apex, wide.apex - bands.values[:, 0])
-        clear = question.excess(wide, rise, take(squared, rows)) <= 0
+        clear = question.excess(wide, rise + question.rise_error(cone), take(squared, rows)) <= 0
         items, total = compact(materialise(~clear & (iota(size) < live)[:, None]))
         chunk = min(max(size // 8, 1), len(items))
 
-        def scan(step: Array, board: Array) -> Array:
+        def scan(step: Array, state: Any) -> Any:
             query, band = jnp.divmod(window(items, step * chunk, chunk), band_count)
             in_use = step * chunk + iota(chunk) < total
-            return scan_leaves(question, bands, expand(sites, 1), wide, board, query, band, in_use)
+            return score(question, bands, expand(sites, 1), wide, state, query, band, in_use)
 
-        board = repeat(ceil_div(total, chunk), scan, empty_board(size, cone.apex.dtype))
-        return read_board(board, len(self.rows))
+        return repeat(ceil_div(total, chunk), scan, state)

@@ -6,7 +6,7 @@ final once none does.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -80,6 +80,7 @@ class Question:
     space: Space
     exponent: Exponent
     blur: Any  # how far rounding of the coordinates may have moved a distance
+    warm_rounds: ClassVar[int] = 2  # pivots that are worth making among one set of candidates
 
     def weight(self, queries: Sites, anchors: Sites) -> Array:
         squared = self.space.squared(queries, anchors)
@@ -88,7 +89,14 @@ class Question:
     def cone(self, anchors: Anchors, queries: Sites, pair: Pair) -> Cone:
         low, high = (take(anchors, end) for end in pair)
         weights = (self.weight(queries, end.sites) for end in (low, high))
-        return self.span(low.values, high.values, *weights)
+        return self.span(queries, low, high, *weights)
+
+    def rise(self, queries: Sites, anchors: Anchors, cone: Cone) -> Array:
+        return anchors.values - cone.apex
+
+    def rise_error(self, cone: Cone) -> float:
+        """How far `rise` may exceed the difference between an anchor's value and the apex."""
+        return 0
 
     def locate(self, coarse: Array, fine: Array | None) -> tuple[Self, Sites, Array]:
         """The question for these queries, their sites, and which of them are in the space.
@@ -100,6 +108,10 @@ class Question:
         space, sites = self.space.locate(coarse, fine)
         return replace(self, space=space), sites, valid
 
+    def place(self, queries: Sites) -> Array | None:
+        """If the queries are themselves anchors, their numbers."""
+        return None
+
     def column(self, number: Array) -> Self:
         """The question for one of several value columns."""
         return self
@@ -110,7 +122,9 @@ class Question:
         bound = at_most(at_least(squared - self.blur**2, least), horizon(squared.dtype) ** 2)
         return self.exponent.power(bound)
 
-    def span(self, low: Array, high: Array, low_weight: Array, high_weight: Array) -> Cone:
+    def span(
+        self, queries: Sites, low: Anchors, high: Anchors, low_weight: Array, high_weight: Array
+    ) -> Cone:
         raise NotImplementedError
 
     def excess(self, cone: Cone, rise: Array, squared: Array) -> Array:
@@ -123,8 +137,10 @@ class Question:
 class Steepest(Question):
     """The pair that maximises R_x, which gives the PMSE."""
 
-    def span(self, low: Array, high: Array, low_weight: Array, high_weight: Array) -> Cone:
-        apex, slope = crossing(low, high, low_weight, high_weight)
+    def span(
+        self, queries: Sites, low: Anchors, high: Anchors, low_weight: Array, high_weight: Array
+    ) -> Cone:
+        apex, slope = crossing(low.values, high.values, low_weight, high_weight)
         margin, share = tolerances(apex.dtype)
         contact = jnp.where(low_weight == 0, ON_LOW, jnp.where(high_weight == 0, ON_HIGH, 0))
         return Cone(
@@ -150,8 +166,11 @@ class Envelope(Question):
     def column(self, number: Array) -> Self:
         return replace(self, slope=self.slope[number])
 
-    def span(self, low: Array, high: Array, low_weight: Array, high_weight: Array) -> Cone:
-        upper, lower = low + self.slope * low_weight, high - self.slope * high_weight
+    def span(
+        self, queries: Sites, low: Anchors, high: Anchors, low_weight: Array, high_weight: Array
+    ) -> Cone:
+        upper = low.values + self.slope * low_weight
+        lower = high.values - self.slope * high_weight
         margin, share = tolerances(upper.dtype)
         margin = margin + share * self.slope * jnp.maximum(low_weight, high_weight)
         return Cone(

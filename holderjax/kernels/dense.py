@@ -1,6 +1,7 @@
 """The dense search: scan every anchor. It takes any metric and compiles fastest."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ from holderjax.kernels.arrays import ceil_div, group, iota, length, repeat, row_
 from holderjax.kernels.cones import Anchors, Cone, Pair, Question
 from holderjax.kernels.metrics import Sites, Space
 from holderjax.kernels.pivot import Progress, begin, settle
-from holderjax.kernels.scan import empty_board, read_board, scan_leaves
+from holderjax.kernels.scan import Score
 
 
 @jax.tree_util.register_dataclass
@@ -26,25 +27,30 @@ class DenseIndex:
         return DenseIndex(anchors, jnp.minimum(iota(len(anchors.values)), count - 1), count)
 
     def solve(self, question: Question, queries: Sites, count: Array) -> Progress:
-        sizes, size, capacity = tuning.current(), length(queries), len(self.rows)
-        block, tile = min(size, sizes.block), min(size, sizes.tile)
-        leaves, leaf_count = group(self.anchors, sizes.leaf), ceil_div(self.count, sizes.leaf)
-        block = min(block, 2**30 // length(leaves) * tile)  # items are counted in 32 bits
-        chunk = min(max(sizes.chunk // 4 // row_width(queries), 1), block // tile * length(leaves))
+        def sweep(_: Array, *rest: Any) -> Any:
+            return self.sweep(question, *rest)
 
-        def find(rows: Array, sites: Sites, cone: Cone, live: Array) -> Pair:
-            items = ceil_div(live, tile) * leaf_count
-
-            def scan(step: Array, board: Array) -> Array:
-                item = step * chunk + iota(chunk)
-                tiles, leaf = jnp.divmod(jnp.minimum(item, items - 1), leaf_count)
-                return scan_leaves(
-                    question, leaves, *group((sites, cone), tile), board, tiles, leaf, item < items
-                )
-
-            return read_board(
-                repeat(ceil_div(items, chunk), scan, empty_board(block, cone.apex.dtype)), capacity
-            )
-
+        size = length(queries)
         start = begin(Pair(jnp.zeros(size, jnp.int32), jnp.zeros(size, jnp.int32)))
-        return settle(find, question, self.anchors, queries, start, count, block)
+        return settle(sweep, question, self.anchors, queries, start, count, min(size, self.block))
+
+    @property
+    def block(self) -> int:
+        """The most queries in one sweep, whose items are counted in 32 bits."""
+        sizes = tuning.current()
+        return min(sizes.block, 2**30 // len(self.rows) * sizes.leaf * sizes.tile)
+
+    def sweep(
+        self, question: Question, queries: Sites, cone: Cone, count: Array, score: Score, state: Any
+    ) -> Any:
+        sizes = tuning.current()
+        leaves, leaf_count = group(self.anchors, sizes.leaf), ceil_div(self.count, sizes.leaf)
+        lanes, items = group((queries, cone), sizes.tile), ceil_div(count, sizes.tile) * leaf_count
+        chunk = min(max(sizes.chunk // 4 // row_width(queries), 1), length(lanes) * length(leaves))
+
+        def step(number: Array, state: Any) -> Any:
+            item = number * chunk + iota(chunk)
+            tile, leaf = jnp.divmod(jnp.minimum(item, items - 1), leaf_count)
+            return score(question, leaves, *lanes, state, tile, leaf, item < items)
+
+        return repeat(ceil_div(items, chunk), step, state)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from holderjax.kernels.arrays import group, iota, materialise, put, repeat, take
+from holderjax.kernels.arrays import argsort, group, iota, materialise, put, repeat, take
 from holderjax.kernels.metrics import STATIC, Image
 
 FAN = 16  # children of a node
@@ -90,9 +90,7 @@ def kd_order(axes: tuple[Array, ...], count: Array, leaf: int) -> Array:
     """
     capacity = len(axes[0])
     position = iota(capacity)
-    points = jnp.stack(axes)
-    keys = jnp.where(position < count, points, jnp.inf)
-    lists = lax.sort((keys, jnp.broadcast_to(position, keys.shape)), num_keys=1, is_stable=False)[1]
+    lists = [argsort(jnp.where(position < count, axis, jnp.inf)) for axis in axes]
 
     def split(level: Array, lists: tuple[Array, ...]) -> tuple[Array, ...]:
         size = capacity >> level

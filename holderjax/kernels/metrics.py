@@ -29,6 +29,7 @@ class Sites(NamedTuple):
     coarse: Coordinates
     fine: Coordinates | None = None
     cosine: Array | None = None  # of the latitude, on the sphere
+    payload: Any = None  # whatever a search needs to know of each site
 
 
 class Image(NamedTuple):

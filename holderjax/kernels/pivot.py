@@ -11,12 +11,12 @@ from jax import Array, lax
 from holderjax.kernels.arrays import append, ceil_div, iota, materialise, put, repeat, take
 from holderjax.kernels.cones import ON_LOW, Anchors, Cone, Pair, Question
 from holderjax.kernels.metrics import Sites
-from holderjax.kernels.scan import NONE, replace
+from holderjax.kernels.scan import NONE, Score, find_breakers, replace
 
 MAX_PASSES = 64  # 4 to 7 are usual; the cap keeps a NaN from hanging the loop
 
-# (rows of the batch, their sites, their cones, how many are live) -> what breaks each cone
-Find = Callable[[Array, Sites, Cone, Array], Pair]
+# (rows of the batch, their sites, their cones, how many are live, a score, its state) -> state
+Sweep = Callable[[Array, Sites, Cone, Array, Score, Any], Any]
 
 
 class Progress(NamedTuple):
@@ -41,7 +41,7 @@ def _pivot(pair: Pair, breakers: Pair, cone: Cone) -> Pair:
 
 
 def settle(
-    find: Find,
+    sweep: Sweep,
     question: Question,
     anchors: Anchors,
     queries: Sites,
@@ -68,7 +68,8 @@ def settle(
             rows = materialise(take(queue, jnp.minimum(position, waiting - 1)))
             sites, pair = materialise((take(queries, rows), take(progress.pair, rows)))
             cone = materialise(question.cone(anchors, sites, pair))
-            breakers = find(rows, sites, cone, jnp.minimum(waiting - number * block, block))
+            walk = partial(sweep, rows, sites, cone, jnp.minimum(waiting - number * block, block))
+            breakers = find_breakers(walk, cone, len(anchors.values))
             moved = _pivot(pair, breakers, cone)
             settled = (breakers.low == NONE) & (breakers.high == NONE)
             progress = put(progress, jnp.where(live, rows, size), Progress(moved, settled))

@@ -1,5 +1,6 @@
 """Scoring anchors against cones: the inner loop of every search."""
 
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
@@ -23,6 +24,10 @@ from holderjax.kernels.metrics import Sites
 
 NONE = -1  # no anchor breaks the cone on this side
 UNROLLED = 16
+
+# Called as `scan_leaves` is, with any state in place of the board. Each index has a method
+# `sweep`, which folds one over at least the leaves that could break a cone.
+Score = Callable[..., Any]
 
 
 def strongest(excess: Array, labels: Array) -> Array:
@@ -50,7 +55,7 @@ def improve(
     def side(sign: int, rows: Array) -> Array:
         offered = expand(materialise(take(anchors, rows)), 2)
         squared = question.space.squared(expand(queries, 1), offered.sites)
-        rise = sign * (offered.values - cone.apex)
+        rise = sign * question.rise(expand(queries, 1), offered, cone)
         # Contact is left to the search proper, which knows the side that the anchor is on.
         plain = cone._replace(contact=jnp.asarray(NO_CONTACT, rise.dtype))
         return strongest(question.excess(plain, rise, squared), rows[:, :, None])
@@ -58,12 +63,10 @@ def improve(
     return replace(pair, Pair(side(-1, candidates.low), side(1, candidates.high)))
 
 
-def empty_board(queries: int, dtype: Any) -> Array:
-    """For each side and query, the best offer so far: a rank, with an anchor in its low bits."""
-    return jnp.full(2 * queries, NONE, bits(jnp.zeros((), dtype)).dtype)
-
-
-def read_board(board: Array, capacity: int) -> Pair:
+def find_breakers(sweep: Callable[[Score, Array], Array], cone: Cone, capacity: int) -> Pair:
+    """For each cone, the anchors that break it most, or NONE."""
+    # For each side and query, the best offer so far: a rank, with an anchor in its low bits.
+    board = sweep(scan_leaves, jnp.full(2 * len(cone.apex), NONE, bits(cone.apex).dtype))
     return Pair(*jnp.where(board < 0, NONE, label_of(board, capacity)).reshape(2, -1))
 
 
@@ -82,7 +85,7 @@ def scan_leaves(
     sites, cone, anchors = materialise((take(queries, tile), take(cones, tile), take(leaves, leaf)))
 
     def key_of(sites: Sites, cone: Cone, anchor: Anchors, position: Array) -> Array:
-        rise = anchor.values - cone.apex
+        rise = question.rise(sites, anchor, cone)
         excess = question.excess(cone, jnp.abs(rise), question.space.squared(sites, anchor.sites))
         return tag(excess, 2 * position + (rise > 0), 2 * width)
 

@@ -57,6 +57,14 @@ def capacity(search: str, anchors: int) -> int:
     return bucket(anchors, 2**12 if search == "tree" else 2**8)
 
 
+def normalised(values: Any, xp: Any = jnp) -> tuple[Any, Any]:
+    """Columns moved to span [-1/2, 1/2], and their ranges: 1 for a constant column."""
+    low = values.min(0)
+    spread = values.max(0) - low
+    spread = xp.where(spread > 0, spread, 1)
+    return (values - low) / spread - 0.5, spread
+
+
 @partial(jax.jit, static_argnames="search")
 def build(
     search: str, space: Space, coarse: Array, fine: Array | None, values: Array, count: Array
@@ -77,6 +85,14 @@ def build(
     return sites, jax.vmap(
         lambda column: SEARCHES[search].build(space, Anchors(fixed, column), count)
     )(values.T)
+
+
+def build_plain(search: str, space: Space, points: Array, count: Array) -> tuple[Index, Sites]:
+    """One index on constant values, for searches by distance alone, and the sites."""
+    sites, indexes = build(
+        search, space, points, None, jnp.zeros((len(points), 1), points.dtype), count
+    )
+    return jax.tree.map(lambda a: a[0], indexes), sites
 
 
 def answer_in_order(

@@ -29,11 +29,11 @@ from holderjax.kernels.cones import Anchors, Cone, Pair, Question
 from holderjax.kernels.kdtree import FAN, KdTree, kd_order, point_patch, summarise
 from holderjax.kernels.metrics import Sites, Space
 from holderjax.kernels.pivot import MAX_PASSES, Progress, begin, settle
-from holderjax.kernels.scan import empty_board, improve, read_board, scan_leaves
+from holderjax.kernels.scan import Score, improve
 from holderjax.kernels.traversal import traverse
 
 PILOTS = 8  # solved neighbours whose pairs start a tile
-ROUNDS = 2  # pivots among one set of candidates
+NEIGHBOURS = 32 - PILOTS  # anchors beside a tile of anchors that start it too
 
 
 @jax.tree_util.register_dataclass
@@ -55,13 +55,20 @@ class TreeIndex:
         crowded = tree.occupied & (sum(tree.nodes.half) < 2 * tree.nodes.slack)
         return TreeIndex(anchors, rows, origin, tree, crowded.sum())
 
+    @property
+    def block(self) -> int:
+        """The most queries in one sweep."""
+        return tuning.current().block
+
     def solve(self, question: Question, queries: Sites, count: Array) -> Progress:
         """Queries must be in curve order to be fast: sparse pilots go first and start the rest."""
         sizes, size = tuning.current(), length(queries)
-        block = min(size, sizes.block)
-        find = partial(self._find, question, min(sizes.chunk, max(block // 16, 64)))
+        block = min(size, self.block)
         stages = [*sizes.stages, (1, MAX_PASSES)]
         strides, passes = jnp.asarray(stages, jnp.int32).T
+
+        def sweep(_: Array, *rest: Any) -> Any:
+            return self.sweep(question, *rest)
 
         def stage(number: Array, progress: Progress) -> Progress:
             stride, previous = strides[number], strides[jnp.maximum(number - 1, 0)]
@@ -69,35 +76,38 @@ class TreeIndex:
             seed = partial(self._seed, question, queries, count, block, previous, stride)
             start = begin(repeat(blocks, seed, progress.pair))
             return settle(
-                find, question, self.anchors, queries, start, count, block, stride, passes[number]
+                sweep, question, self.anchors, queries, start, count, block, stride, passes[number]
             )
 
         sparsest = stages[0][0]
         guess = self._first_guess(question, each(lambda a: a[::sparsest], queries))
         return repeat(len(stages), stage, begin(each(lambda a: a.repeat(sparsest)[:size], guess)))
 
-    def _find(
-        self, question: Question, chunk: int, rows: Array, queries: Sites, cone: Cone, count: Array
-    ) -> Pair:
-        tile, capacity = tuning.current().tile, len(self.rows)
+    def sweep(
+        self, question: Question, queries: Sites, cone: Cone, count: Array, score: Score, state: Any
+    ) -> Any:
+        sizes = tuning.current()
+        tile, chunk = sizes.tile, min(sizes.chunk, max(len(cone.apex) // 16, 64))
         image = materialise(question.space.embed(queries, self.origin).clipped())
-        least = each(lambda a: a.min(1), group((cone.slope, cone.margin), tile))
+        limits = group((cone.slope, cone.margin - question.rise_error(cone)), tile)
+        least = each(lambda a: a.min(1), limits)
         leaves = group(self.anchors, self.tree.sizes[-1])
-        board = traverse(
+        return traverse(
             self.tree,
             tiles=materialise(Probe(summarise(image, cone.apex, tile), *least)),
-            lanes=group(Probe(point_patch(image, cone.apex), cone.slope, cone.margin), tile),
+            lanes=Probe(group(point_patch(image, cone.apex), tile), *limits),
             tile_count=ceil_div(count, tile),
             bound=partial(may_break, question),
-            score=partial(scan_leaves, question, leaves, *group((queries, cone), tile)),
-            state=empty_board(len(rows), cone.apex.dtype),
+            score=partial(score, question, leaves, *group((queries, cone), tile)),
+            state=state,
             chunk=chunk,
         )
-        return read_board(board, capacity)
 
     def _improve(self, question: Question, queries: Sites, pair: Pair, candidates: Pair) -> Pair:
         return repeat(
-            ROUNDS, lambda _, p: improve(question, self.anchors, queries, p, candidates), pair
+            question.warm_rounds,
+            lambda _, p: improve(question, self.anchors, queries, p, candidates),
+            pair,
         )
 
     def _first_guess(self, question: Question, queries: Sites) -> Pair:
@@ -141,6 +151,9 @@ class TreeIndex:
             take(pair, jnp.clip(beside, 0, (count - 1) // previous) * previous)
         )
         own = materialise(jnp.minimum(rows, count - 1))
+        if (place := question.place(take(queries, own[:, tile // 2, None]))) is not None:
+            around = jnp.clip(place + iota(NEIGHBOURS) - NEIGHBOURS // 2, 0, len(self.rows) - 1)
+            candidates = each(lambda a: jnp.hstack([a, around]), candidates)
         found = self._improve(
             question, materialise(take(queries, own)), take(pair, own & -previous), candidates
         )

@@ -1,0 +1,169 @@
+"""Each anchor's steepest neighbour, and averages of the slopes."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from holderjax.kernels.arrays import iota, put, take, window
+from holderjax.kernels.cones import (
+    NO_CONTACT,
+    Anchors,
+    Cone,
+    Question,
+    Steepest,
+    horizon,
+    tolerances,
+)
+from holderjax.kernels.metrics import Sites
+from holderjax.kernels.search import Index
+
+
+class Height(NamedTuple):
+    """An anchor's value, carried by its site so that it can be a query too.
+
+    Rises come from `coarse` and `fine`, since between close neighbours the rounding of `level`
+    would be all there is.
+    """
+
+    coarse: Array
+    fine: Array | None
+    gain: Array  # takes their differences to the unit of `level`
+    level: Array  # the value in the index
+    number: Array
+
+
+class Neighbours(NamedTuple):
+    row: Array  # of a sample
+    steepest: Array  # the row of its steepest neighbour
+    weight: Array  # their distance ** beta
+    settled: Array
+
+
+def _difference(own: Height, other: Height) -> Array:
+    rise = other.coarse - own.coarse
+    return own.gain * (
+        rise if own.fine is None or other.fine is None else rise + (other.fine - own.fine)
+    )
+
+
+def ratio(rise: Any, weight: Any, xp: Any = jnp) -> Any:
+    """|rise| / weight, where 0 / 0 is 0 and any other rise over no distance is infinite."""
+    apart = xp.abs(rise) / xp.where(weight == 0, 1, weight)
+    return xp.where((weight == 0) & (rise != 0), xp.inf, apart)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Pointwise(Steepest):
+    """The apex stays at the query's own value, and the steeper of the pair sets the slope."""
+
+    warm_rounds: ClassVar[int] = 1
+
+    def span(
+        self, queries: Sites, low: Anchors, high: Anchors, low_weight: Array, high_weight: Array
+    ) -> Cone:
+        own, dtype = queries.payload, low.values.dtype
+        slope = jnp.maximum(
+            ratio(_difference(own, low.sites.payload), low_weight),
+            ratio(_difference(own, high.sites.payload), high_weight),
+        )
+        steepened = slope * (1 + tolerances(dtype)[1])
+        # Nothing is steeper than infinity; and the margin keeps an anchor from its own cone.
+        margin = jnp.where(slope < jnp.inf, jnp.finfo(dtype).eps ** 2, jnp.inf).astype(dtype)
+        slope = jnp.clip(steepened, 1 / horizon(dtype), jnp.finfo(dtype).max ** 0.5)
+        return Cone(own.level, slope, margin, jnp.asarray(NO_CONTACT, dtype))
+
+    def rise(self, queries: Sites, anchors: Anchors, cone: Cone) -> Array:
+        return _difference(queries.payload, anchors.sites.payload)
+
+    def rise_error(self, cone: Cone) -> float:
+        return 4 * float(jnp.finfo(cone.apex.dtype).eps)
+
+    def place(self, queries: Sites) -> Array:
+        return queries.payload.number
+
+
+@jax.jit
+def with_heights(indexes: Index, coarse: Array, fine: Array | None, gain: Array) -> Index:
+    """Stacked indexes whose sites carry these values [n, k]; `gain` is 0 for a constant column."""
+
+    def one_column(index: Any, coarse: Array, fine: Array | None, gain: Array) -> Index:
+        sites, levels = index.anchors
+        height = Height(
+            take(coarse, index.rows), take(fine, index.rows), gain, levels, iota(len(levels))
+        )
+        return replace(index, anchors=Anchors(sites._replace(payload=height), levels))
+
+    return jax.vmap(one_column, (0, 1, 1, 0))(indexes, coarse, fine, gain)
+
+
+def steepest_in_window(
+    indexes: Index, asked: Question, start: Array, count: Array, size: int
+) -> Neighbours:
+    """For anchors `start` to `start + count` of each index, as [k, size]."""
+    question = Pointwise(asked.space, asked.exponent, asked.blur)
+
+    def one_column(index: Index) -> Neighbours:
+        queries = window(index.anchors.sites, start, size)
+        constant = queries.payload.gain == 0  # then no bound could rule a node out
+        pair, settled = index.solve(question, queries, jnp.where(constant, 0, count))
+        ends = take(index.anchors.sites, pair.low), take(index.anchors.sites, pair.high)
+        low, high = (question.weight(queries, end) for end in ends)
+        down, up = (_difference(queries.payload, end.payload) for end in ends)
+        lower = ratio(down, low) > ratio(up, high)
+        steepest = take(index.rows, jnp.where(lower, pair.low, pair.high))
+        return Neighbours(
+            window(index.rows, start, size),
+            steepest,
+            jnp.where(lower, low, high),
+            settled | constant,
+        )
+
+    return lax.map(one_column, indexes)
+
+
+@jax.jit
+def slopes(
+    indexes: Index, question: Question, sites: Sites, values: Array, count: Array
+) -> tuple[Array, Array]:
+    """Slopes [capacity, k] in the kernels' unit of distance, and the steepest neighbours.
+
+    Differentiable in the sites, the values, the scale and beta. NaN if a search did not settle.
+    """
+    fixed, size = lax.stop_gradient(values), len(values)
+    spread = jnp.ptp(fixed, axis=0)
+    indexes = with_heights(indexes, fixed, None, jnp.where(spread > 0, 1 / spread, 0))
+    found = steepest_in_window(
+        indexes, lax.stop_gradient(question), jnp.int32(0), jnp.asarray(count, jnp.int32), size
+    )
+
+    def one_column(found: Neighbours, values: Array) -> tuple[Array, Array]:
+        rows = jnp.where(iota(size) < count, found.row, size)
+        steepest, settled = put(
+            (iota(size), jnp.ones(size, bool)), rows, (found.steepest, found.settled)
+        )
+        slope = ratio(values[steepest] - values, question.weight(sites, take(sites, steepest)))
+        return jnp.where(settled, slope, jnp.nan), steepest
+
+    return jax.vmap(one_column, (0, 1), 1)(found, values)
+
+
+def averages(slope: Any, mass: Any, xp: Any = jnp) -> tuple[Any, Any, Any]:
+    """The mean, the weak mean sup t·P(slope >= t), and the maximum of [n, k] slopes.
+
+    `mass` [n] sums to 1, or is None for equal masses.
+    """
+    if mass is None:
+        ranked = xp.sort(slope, axis=0)[::-1]
+        return (
+            slope.mean(0),
+            (ranked * xp.arange(1, len(slope) + 1)[:, None]).max(0) / len(slope),
+            ranked[0],
+        )
+    slope = xp.where(mass[:, None] > 0, slope, 0)
+    order = xp.argsort(slope, axis=0)[::-1]
+    ranked = xp.take_along_axis(slope, order, 0)
+    return (mass[:, None] * slope).sum(0), (ranked * xp.cumsum(mass[order], 0)).max(0), ranked[0]
