@@ -1,18 +1,41 @@
-"""Run the sweeps of a config file, and write a table, JSON and plots."""
+"""Run the sweeps and experiments of a config file, and write tables, JSON and plots."""
 
 import argparse
 import json
 import multiprocessing
 import sys
+import tomllib
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from bench import report, workloads
-from bench.cases import Sweep, read_config
+from matplotlib.figure import Figure
+
+from bench import claims, peers, report, workloads
+from bench.cases import Sweep, read_sweeps
 from bench.measure import accelerator, measure
 from bench.methods import METHODS
+
+EXPERIMENTS: dict[str, Callable[..., claims.Record]] = {
+    function.__name__: function
+    for function in (
+        claims.learning_curves,
+        claims.average_against_worst,
+        claims.lower_bound,
+        peers.slopes_and_nets,
+        peers.relabelling,
+    )
+}
+
+
+def experiment(name: str, settings: dict[str, Any], quick: bool, folder: Path) -> claims.Record:
+    """`settings` are the experiment's arguments, and its `quick` table overrides some."""
+    preset = settings.pop("quick")
+    figure = Figure(figsize=(11, 4.5), dpi=130, layout="constrained")
+    record = EXPERIMENTS[name](figure, **(settings | preset if quick else settings))
+    figure.savefig(folder / f"{name}.png")
+    return record
 
 
 def in_new_process(task: Callable[..., Any], *arguments: Any) -> Any:
@@ -43,13 +66,17 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
     parser.add_argument("config", type=Path)
     parser.add_argument("-o", "--output", type=Path, help="default: results/NAME")
+    parser.add_argument("--quick", action="store_true", help="use each experiment's quick preset")
     arguments = parser.parse_args()
     try:
-        sweeps = read_config(arguments.config)
+        config = tomllib.loads(arguments.config.read_text())
+        sweeps = read_sweeps(config)
     except (OSError, ValueError) as error:
         parser.error(str(error))
     if unknown := {name for sweep in sweeps for name in sweep.methods} - set(METHODS):
         parser.error(f"no method {', '.join(unknown)}; there are {', '.join(METHODS)}")
+    if unknown := set(config) - {"sweep", *EXPERIMENTS}:
+        parser.error(f"no experiment {', '.join(unknown)}; there are {', '.join(EXPERIMENTS)}")
     folder = arguments.output or Path("results") / arguments.config.stem
     folder.mkdir(parents=True, exist_ok=True)
 
@@ -62,11 +89,14 @@ def main() -> None:
         results["sweeps"][sweep.name] = frame.to_dict("records")
         tables.append(f"\n{sweep.name}\n{report.table(frame)}\n")
         print(tables[-1])
-        (folder / "results.json").write_text(json.dumps(results, indent=1))
         (folder / "table.txt").write_text("".join(tables))
         if sweep.plot:
             report.plot(frame, sweep.plot, sweep.name, folder / f"{sweep.name}.png")
         wrong |= frame.wrong.any()
+    for name in (name for name in config if name in EXPERIMENTS):
+        results[name] = experiment(name, config[name], arguments.quick, folder)
+        print(name, json.dumps(results[name], indent=1))
+    (folder / "results.json").write_text(json.dumps(results, indent=1))
     if wrong:
         sys.exit("A result of holderjax is further than 1e-5 of the range from float64.")
 

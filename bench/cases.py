@@ -1,9 +1,7 @@
 """A benchmark's config file, expanded into single measurements."""
 
 import itertools
-import tomllib
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,13 +41,13 @@ class Sweep:
     plot: str | None
 
 
-def read_config(path: Path) -> list[Sweep]:
+def read_sweeps(config: dict[str, Any]) -> list[Sweep]:
     """Each [[sweep]] is the product of its lists of `Case` fields."""
     sweeps = []
-    for entry in tomllib.loads(path.read_text())["sweep"]:
+    for entry in config.get("sweep", []):
         name, methods, plot = entry.pop("name"), entry.pop("methods"), entry.pop("plot", None)
         if unknown := set(entry) - {field.name for field in fields(Case)}:
-            raise ValueError(f"{path}: sweep {name!r} has unknown keys {sorted(unknown)}.")
+            raise ValueError(f"sweep {name!r} has unknown keys {sorted(unknown)}.")
         lists: list[Any] = [v if isinstance(v, list) else [v] for v in entry.values()]
         cases = [Case(**dict(zip(entry, one, strict=True))) for one in itertools.product(*lists)]
         sweeps.append(Sweep(name, methods, cases, plot))

@@ -19,13 +19,13 @@ LONG_SECONDS = 4  # repeats stop once they have taken this long
 CHECKED = 256  # queries compared with float64
 
 
-def _timed(call: Call) -> tuple[float, Any]:
+def timed(call: Call) -> tuple[float, Any]:
     started = time.perf_counter()
     result = call()
     return time.perf_counter() - started, result
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
 
@@ -40,14 +40,14 @@ def measure(name: str, case: Case) -> dict[str, Any] | None:
     rows = np.random.default_rng(0).choice(count, min(count, CHECKED), replace=False)
 
     def timed_run() -> tuple[float, list[float]]:
-        seconds, result = _timed(call)
+        seconds, result = timed(call)
         return seconds, result.reshape(-1)[rows].tolist()
 
-    build, call = _timed(lambda: method.build(problem))
+    build, call = timed(lambda: method.build(problem))
     runs = [timed_run(), timed_run()]
     while len(runs) <= REPEATS and sum(seconds for seconds, _ in runs[1:]) < LONG_SECONDS:
         runs.append(timed_run())
-    peak, steady = _peak_megabytes(), statistics.median(seconds for seconds, _ in runs[1:])
+    peak, steady = peak_megabytes(), statistics.median(seconds for seconds, _ in runs[1:])
 
     want = reference.pmse(
         problem.points, problem.values, problem.queries[rows], case.beta, case.metric

@@ -47,6 +47,17 @@ def synthetic(kind: str, count: int, dim: int, seed: int = 0) -> tuple[np.ndarra
     return points, (values - values.min()) / np.ptp(values)
 
 
+def noisy_step(count: int, dim: int, noise: float, seed: int = 0) -> tuple[np.ndarray, ...]:
+    """Points in the unit cube, a step of 1/2 across it, and that with Gaussian noise."""
+    rng = np.random.default_rng(seed)
+    points = rng.random((count, dim))
+    return points, step(points), rng.normal(step(points), noise)
+
+
+def step(points: np.ndarray) -> np.ndarray:
+    return 0.25 + 0.5 * (points.mean(1) > 0.5)
+
+
 def real(kind: str) -> tuple[np.ndarray, np.ndarray]:
     """A table's samples, with the values at one position averaged so that peers can take them."""
     table = np.loadtxt(data_folder() / REAL[kind], delimiter=",", skiprows=1)

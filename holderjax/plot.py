@@ -1,4 +1,4 @@
-"""Maps of a surface and of the samples behind it."""
+"""Figures: maps of a surface or of samples, and the tail of their slopes."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy.spatial import KDTree
@@ -14,6 +14,12 @@ from scipy.spatial import KDTree
 PIXELS = 1400  # along a side; a finer grid is thinned before it is drawn
 MASK_PIXELS = 400
 GREY = (0.75, 0.75, 0.75, 0.85)
+ABOVE: dict[str, Any] = {
+    "loc": "lower left",
+    "bbox_to_anchor": (0, 1),
+    "ncols": 2,
+    "frameon": False,
+}
 
 
 class Frame(NamedTuple):
@@ -52,6 +58,17 @@ def _far_from(samples: np.ndarray, places: np.ndarray) -> np.ndarray:
     return np.isinf(KDTree(samples).query(places, distance_upper_bound=reach)[0])
 
 
+def _label(axes: Axes, drawn: Any, frame: Frame, stretch: np.ndarray, label: str) -> None:
+    width, height = np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1) * stretch
+    axes.set_aspect(stretch[1] / stretch[0] if 0.1 < width / height < 10 else "auto")
+    axes.ticklabel_format(useOffset=False)
+    axes.locator_params(axis="x", nbins=6)
+    # Labels are the user's own text: a dollar sign must not start a formula.
+    axes.set_xlabel(frame.labels[0], parse_math=False)
+    axes.set_ylabel(frame.labels[1], parse_math=False)
+    axes.figure.colorbar(drawn, ax=axes).set_label(label, parse_math=False)
+
+
 def _finish(
     axes: Axes,
     drawn: Any,
@@ -69,22 +86,8 @@ def _finish(
     if greyed:
         handles.append(Patch(color=GREY, label="far from any sample"))
     axes.set(xlim=limits[0], ylim=limits[1])
-    width, height = np.ptp(limits, axis=1) * stretch
-    axes.set_aspect(stretch[1] / stretch[0] if 0.1 < width / height < 10 else "auto")
-    axes.ticklabel_format(useOffset=False)
-    axes.locator_params(axis="x", nbins=6)
-    # Labels are the user's own text: a dollar sign must not start a formula.
-    axes.set_xlabel(frame.labels[0], parse_math=False)
-    axes.set_ylabel(frame.labels[1], parse_math=False)
-    axes.figure.colorbar(drawn, ax=axes).set_label(label, parse_math=False)
-    axes.legend(
-        handles=handles,
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=2,
-        frameon=False,
-        markerscale=6 / size,
-    )
+    _label(axes, drawn, frame, stretch, label)
+    axes.legend(handles=handles, markerscale=6 / size, **ABOVE)
 
 
 def draw_grid(
@@ -128,6 +131,38 @@ def draw_points(
     drawn = axes.scatter(places[:, 0], places[:, 1], s=size, c=values, linewidths=0)
     axes.scatter(places[far, 0], places[far, 1], s=size, color=GREY, linewidths=0)
     _finish(axes, drawn, frame, samples, stretch, label, bool(far.any()))
+
+
+def draw_slopes(axes: Axes, frame: Frame, slopes: np.ndarray, suspects: np.ndarray) -> None:
+    """The samples, coloured by slope with the steepest on top, and rings round `suspects`."""
+    order, (x, y) = np.argsort(slopes), frame.samples.T
+    scale = LogNorm(*np.quantile(slopes[slopes > 0], [0.01, 0.999])) if slopes.any() else None
+    drawn = axes.scatter(
+        x[order],
+        y[order],
+        s=np.clip(2e4 / len(x), 2, 50),
+        c=slopes[order],
+        norm=scale,
+        linewidths=0,
+    )
+    rings = axes.scatter(
+        x[suspects], y[suspects], s=130, facecolors="none", edgecolors="red", label="suspects"
+    )
+    _label(axes, drawn, frame, frame.stretch(y), "slope")
+    axes.legend(handles=[rings], **ABOVE)
+
+
+def draw_tail(axes: Axes, slopes: np.ndarray, mean: float, weak: float) -> None:
+    """The share of samples at least as steep as t, which touches weak / t from below."""
+    ranked = np.sort(slopes[slopes > 0])[::-1]
+    if len(ranked):
+        ranks = np.unique(np.geomspace(1, len(ranked), 2000).round().astype(int))
+        axes.loglog(ranked[ranks - 1], ranks / len(slopes), ".-", markersize=3, label="samples")
+        ends = np.array([weak, ranked[0]])
+        axes.loglog(ends, weak / ends, "--", label=f"weak mean {weak:.4g} / t")
+        axes.axvline(mean, color="grey", linestyle=":", label=f"mean {mean:.4g}")
+        axes.legend()
+    axes.set(xlabel="slope t", ylabel="share of samples at least as steep", box_aspect=1)
 
 
 def save(figure: Figure, path: Path) -> None:

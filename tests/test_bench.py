@@ -1,20 +1,63 @@
 import json
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from bench import measure, methods
-from bench.cases import Case, read_config
+from bench.__main__ import EXPERIMENTS, experiment
+from bench.cases import Case, read_sweeps
 
 ROOT = Path(__file__).parents[1]
 SMALL = Case(samples=60, queries=400)
 
 
 @pytest.mark.parametrize("config", sorted((ROOT / "configs").glob("*.toml")), ids=lambda p: p.stem)
-def test_configs_name_real_methods(config):
-    assert {name for sweep in read_config(config) for name in sweep.methods} <= set(methods.METHODS)
+def test_configs_name_real_methods_and_experiments(config):
+    settings = tomllib.loads(config.read_text())
+    assert set(settings) <= {"sweep", *EXPERIMENTS}
+    assert {name for sweep in read_sweeps(settings) for name in sweep.methods} <= set(
+        methods.METHODS
+    )
+
+
+@pytest.fixture
+def quickly(tmp_path):
+    def run(stem):
+        [(name, settings)] = tomllib.loads((ROOT / "configs" / f"{stem}.toml").read_text()).items()
+        record = experiment(name, settings, True, tmp_path)
+        assert (tmp_path / f"{name}.png").exists()
+        return record
+
+    return run
+
+
+def test_learning_is_at_least_as_fast_as_predicted(quickly):
+    for curve in quickly("learning-curves").values():
+        assert curve["exponent"] < curve["predicted"]
+
+
+def test_averages_settle_where_the_worst_case_grows(quickly):
+    curves = quickly("average-slope")
+    for example, settles in (("strong", "strong average"), ("weak", "weak average")):
+        growth = {label: curve[-1] / curve[0] for label, curve in curves[example].items()}
+        assert growth[settles] < 2 < min(growth["worst case"], growth["weak Lipschitz average"])
+
+
+def test_no_learner_beats_the_lower_bound(quickly):
+    curves = quickly("lower-bound")
+    assert curves["PMSE"] == pytest.approx(curves["least"], rel=0.2)
+    assert all(
+        risk > 0.8 * least
+        for risk, least in zip(curves["realizable learner"], curves["least"], strict=True)
+    )
+
+
+def test_the_timing_experiments_run_and_check_themselves(quickly):
+    assert len(quickly("slopes")) == 3
+    assert "highs_s" in quickly("relabel")["40"]
 
 
 @pytest.mark.parametrize("name", methods.METHODS)

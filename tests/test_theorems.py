@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import holderjax as hj
 from bench import reference
+from tests.spaces import assert_at_most
 
 
 class Finite(NamedTuple):
@@ -24,7 +25,8 @@ class Finite(NamedTuple):
 
     def extend(self, values=None):
         values = self.values if values is None else values
-        return hj.extend(self.points[: self.anchors], values, **self.options).evaluate(self.points)
+        rows = np.append(np.arange(self.anchors), [0, 1])  # repeats must change nothing
+        return hj.extend(self.points[rows], values[rows], **self.options).evaluate(self.points)
 
     def ratios(self, function):
         return np.abs(function[:, None] - function) / np.where(
@@ -47,10 +49,6 @@ def spaces(draw):
 
 def assert_close(got, want):
     np.testing.assert_allclose(got, want, rtol=1e-9, atol=1e-11)
-
-
-def assert_at_most(smaller, larger):
-    assert np.all(smaller <= larger * (1 + 1e-9) + 1e-11)
 
 
 @given(spaces())

@@ -13,9 +13,10 @@ from holderjax.cli.demo import demo
 from holderjax.cli.grid import grid
 from holderjax.cli.predict import predict
 from holderjax.cli.report import say
+from holderjax.cli.slopes import slopes
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (demo, grid, predict):
+for command in (demo, grid, predict, slopes):
     app.command()(command)
 
 

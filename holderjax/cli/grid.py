@@ -8,6 +8,7 @@ import numpy as np
 from typer import Option
 
 from holderjax.cli import options
+from holderjax.cli.methods import fit
 from holderjax.cli.report import conclude, progress, say
 from holderjax.cli.survey import Survey, load_survey
 from holderjax.io.grids import Grid, bounding_region, check_format, plan_grid, write_grid
@@ -37,7 +38,7 @@ def _plan(
     layout = plan_grid(
         box, options.numbers(spacing, "--spacing"), options.numbers(shape, "--shape"), pixel
     )
-    if survey.summary["metric"] == "great_circle" and np.abs(layout.axes[1]).max() > 90:
+    if survey.metric == "great_circle" and np.abs(layout.axes[1]).max() > 90:
         raise ValueError(
             "The grid would pass a pole. Give a --region within latitudes -90 to 90 that the "
             "spacing divides."
@@ -65,6 +66,9 @@ def grid(
         Registration,
         Option(case_sensitive=False, help="Values on nodes, or at the centres of cells."),
     ] = Registration.node,
+    method: options.Method = options.MethodName.exact,
+    budget: options.Budget = None,
+    loss: options.Loss = None,
     coords: options.Coords = None,
     value: options.Value = None,
     beta: options.Beta = 1.0,
@@ -84,9 +88,10 @@ def grid(
     for path in outputs:
         check_format(path, layout)
 
+    extension, fitting = fit(survey, method, budget, loss)
     with progress("Gridding", layout.size) as advance:
-        search = survey.extension.prepare(layout.size)
-        values = survey.extension.grid(*layout.axes, progress=advance)
+        search = extension.prepare(layout.size)
+        values = extension.grid(*layout.axes, progress=advance)
     for path in outputs:
         with atomically(path) as scratch:
             if scratch.suffix == ".png":
@@ -98,7 +103,12 @@ def grid(
                 plot.save(figure, scratch)
             else:
                 write_grid(
-                    scratch, layout, values, survey.names, survey.geographic, survey.attributes
+                    scratch,
+                    layout,
+                    values,
+                    survey.names,
+                    survey.geographic,
+                    survey.attributes | fitting,
                 )
 
     seconds, low, high = time.perf_counter() - started, float(values.min()), float(values.max())
@@ -106,6 +116,7 @@ def grid(
         f"Wrote {', '.join(map(str, outputs))}: {' × '.join(map(str, layout.shape))} values "
         f"from {low:.6g} to {high:.6g}, by the {search} search, in {seconds:.1f} s",
         survey.summary
+        | fitting
         | {
             "shape": layout.shape,
             "region": layout.region.ravel().tolist(),

@@ -14,6 +14,29 @@ class MetricName(StrEnum):
     great_circle = "great_circle"
 
 
+class MethodName(StrEnum):
+    exact = "exact"
+    relabel = "relabel"
+
+
+class LossName(StrEnum):
+    squared = "squared"
+    absolute = "absolute"
+
+
+Method = Annotated[
+    MethodName,
+    Option(
+        case_sensitive=False, help="exact passes through every sample; relabel is for noisy ones."
+    ),
+]
+Budget = Annotated[
+    float | None, Option(help="For relabel: the average slope allowed. Default: cross-validated.")
+]
+Loss = Annotated[
+    LossName | None,
+    Option(case_sensitive=False, help="For relabel. Default: squared; absolute resists blunders."),
+]
 SamplesFile = Annotated[
     Path, Argument(metavar="SAMPLES", help="Delimited text or .npy, one sample a row.")
 ]

@@ -8,11 +8,12 @@ import numpy as np
 from typer import Argument
 
 from holderjax.cli import options
-from holderjax.cli.report import conclude, progress, say
-from holderjax.cli.survey import describe, load_survey, naming_lines
+from holderjax.cli.methods import fit
+from holderjax.cli.report import conclude, progress
+from holderjax.cli.survey import describe, load_survey, mention_renaming, naming_lines
+from holderjax.io.annotated import write_annotated
 from holderjax.io.columns import match, matrix
-from holderjax.io.output import atomically, check_output, distinct
-from holderjax.io.predictions import write_predictions
+from holderjax.io.output import atomically, check_output
 from holderjax.io.table import read_table
 
 
@@ -22,6 +23,9 @@ def predict(
         Path, Argument(metavar="QUERIES", help="A table with the samples' coordinate columns.")
     ],
     outputs: options.Outputs,
+    method: options.Method = options.MethodName.exact,
+    budget: options.Budget = None,
+    loss: options.Loss = None,
     coords: options.Coords = None,
     value: options.Value = None,
     beta: options.Beta = 1.0,
@@ -42,12 +46,12 @@ def predict(
     places = matrix(table, columns)
     answered = len(describe(table, columns, places, "No prediction for"))
 
+    extension, fitting = fit(survey, method, budget, loss)
     with naming_lines(table, np.arange(len(table))), progress("Predicting", len(table)) as advance:
-        search = survey.extension.prepare(len(table))
-        found = survey.extension.evaluate(places, progress=advance)
+        search = extension.prepare(len(table))
+        found = extension.evaluate(places, progress=advance)
     added = {"prediction": found.value, "slope": found.slope}
-    if (names := distinct([*table.names, *added])[-2:]) != list(added):
-        say(f"  A name was taken, so the new columns are {' and '.join(names)}")
+    mention_renaming(table, list(added))
     for path in outputs:
         with atomically(path) as scratch:
             if scratch.suffix == ".png":
@@ -57,13 +61,14 @@ def predict(
                 plot.draw_points(axes, survey.frame(), places, found.value, survey.names[-1])
                 plot.save(figure, scratch)
             else:
-                write_predictions(scratch, table, added, survey.attributes)
+                write_annotated(scratch, table, added, survey.attributes | fitting)
 
     seconds = time.perf_counter() - started
     conclude(
         f"Wrote {', '.join(map(str, outputs))}: {answered:,} predictions, by the {search} search, "
         f"in {seconds:.1f} s",
         survey.summary
+        | fitting
         | {
             "queries": len(table),
             "predictions": answered,

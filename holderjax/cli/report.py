@@ -22,6 +22,16 @@ def conclude(message: str, summary: dict[str, Any], as_json: bool) -> None:
 
 
 @contextmanager
+def working(what: str) -> Iterator[None]:
+    """For work of unknown length: a spinner on a terminal, and one line in a log."""
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        say(what)
+    with console.status(what):
+        yield
+
+
+@contextmanager
 def progress(what: str, total: int) -> Iterator[Callable[[int], None]]:
     """A bar on a terminal, and a line every few seconds in a log."""
     console = Console(stderr=True)

@@ -1,4 +1,4 @@
-"""From a file of samples to their extension, saying what was read."""
+"""From a table to samples, saying what was read."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from holderjax import Extension, __version__, extend
+from holderjax import __version__
 from holderjax.cli.options import MetricName, numbers
 from holderjax.cli.report import say
 from holderjax.engine.checks import AboutRows, RowError
+from holderjax.engine.geometry import check_geometry
 from holderjax.io.columns import Selection, matrix, select
+from holderjax.io.output import distinct
 from holderjax.io.table import Table
 
 if TYPE_CHECKING:
@@ -22,11 +24,27 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Survey:
+    """The usable rows of a table, and how to measure distance between them."""
+
     selection: Selection
+    rows: np.ndarray
     points: np.ndarray
-    extension: Extension
+    values: np.ndarray
+    beta: float
+    metric: str
     scale: Any
-    summary: dict[str, Any]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        table, _, value = self.selection
+        return {
+            "rows": len(table),
+            "skipped": len(table) - len(self.rows),
+            "coords": self.selection.coord_names,
+            "value": table.names[value],
+            "metric": self.metric,
+            "beta": self.beta,
+        }
 
     @property
     def names(self) -> list[str]:
@@ -38,15 +56,15 @@ class Survey:
 
     @property
     def geographic(self) -> bool:
-        return self.selection.geographic or self.summary["metric"] == "great_circle"
+        return self.selection.geographic or self.metric == "great_circle"
 
     @property
     def attributes(self) -> dict[str, Any]:
         """How a result was made, for formats that can record it."""
         made = {
             "source": f"holderjax {__version__}",
-            "metric": self.summary["metric"],
-            "beta": self.summary["beta"],
+            "metric": self.metric,
+            "beta": self.beta,
         }
         return made if self.scale is None else made | {"scale": self.scale}
 
@@ -105,6 +123,11 @@ def describe(table: Table, columns: Sequence[int], data: np.ndarray, fate: str) 
     return np.flatnonzero(finite)
 
 
+def mention_renaming(table: Table, added: list[str]) -> None:
+    if (names := distinct([*table.names, *added])[-len(added) :]) != added:
+        say(f"  A name was taken, so the new columns are {', '.join(names)}")
+
+
 def _scale(text: str | None, points: np.ndarray) -> Any:
     if text == "range":
         extent = np.ptp(points, axis=0)
@@ -134,24 +157,11 @@ def load_survey(
         )
     points, values = data[rows, :-1], data[rows, -1]
     name = metric.value if metric else "great_circle" if selection.geographic else "euclidean"
-    factors = _scale(scale, points)
-    with naming_lines(table, rows):
-        extension = extend(points, values, beta, name, scale=factors)
-    merged = len(rows) - extension.sample_count
-    if merged:
-        say(f"  Merged {merged:,} rows into an earlier one at the same position")
     say(
-        f"  Extending {table.names[selection.value]} over {', '.join(selection.coord_names)}: "
+        f"  Taking {table.names[selection.value]} over {', '.join(selection.coord_names)}: "
         f"{name}, beta {beta:g}"
     )
-    summary = {
-        "rows": len(table),
-        "skipped": len(table) - len(rows),
-        "merged": merged,
-        "samples": extension.sample_count,
-        "coords": selection.coord_names,
-        "value": table.names[selection.value],
-        "metric": name,
-        "beta": beta,
-    }
-    return Survey(selection, points, extension, factors, summary)
+    factors = _scale(scale, points)
+    with naming_lines(table, rows):
+        check_geometry(points, None, beta, name, factors).check_domain(points, "points")
+    return Survey(selection, rows, points, values, beta, name, factors)

@@ -37,6 +37,7 @@ from holderjax.kernels.metrics import Image, Norm, Sites, Space, stacked
 from holderjax.kernels.pivot import Progress, begin, settle
 from holderjax.kernels.scan import Score, replace, strongest
 
+NUMBERS_AT_ONCE = 2**26  # coordinates of anchors in one step of a rescan
 ROUNDS = 4  # pivots among the nearest anchors of the bands
 
 
@@ -172,7 +173,8 @@ class BandsIndex:
         rise = jnp.maximum(bands.values[:, -1] - wide.apex, wide.apex - bands.values[:, 0])
         clear = question.excess(wide, rise + question.rise_error(cone), take(squared, rows)) <= 0
         items, total = compact(materialise(~clear & (iota(size) < live)[:, None]))
-        chunk = min(max(size // 8, 1), len(items))
+        fitting = max(NUMBERS_AT_ONCE // bucket(row_width(bands.sites)), 1)
+        chunk = min(tuning.current().band_chunk, 2 * size, fitting)
 
         def scan(step: Array, state: Any) -> Any:
             query, band = jnp.divmod(window(items, step * chunk, chunk), band_count)

@@ -76,7 +76,7 @@ def cover(
     """Cover the smooth labellings of the first half, and keep the one best on the second half.
 
     It enumerates (4 / epsilon + 1) ** (n // 2) labellings and refuses more than a million, so
-    n is at most 12 for epsilon = 1/2. The result's `report` is a `CoverReport`.
+    n is at most 13 for epsilon = 1/2. The result's `report` is a `CoverReport`.
 
     Args:
         points: As for `extend`, in random order.

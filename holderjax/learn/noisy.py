@@ -15,7 +15,7 @@ from holderjax.learn.trimming import RealizableReport, check_gamma, fit_exact
 FOLDS = 5
 ENOUGH_HELD_OUT = 5000  # further folds are skipped once this many positions have been
 # Penalties, in units of the spacing of the samples. The search starts from 1.
-STRENGTHS = (0, 0.1, 0.3, 0.6, 1, 1.4, 2, 3, 5, 8)
+STRENGTHS = (0, 0.1, 0.3, 0.6, 1, 1.4, 2, 3, 5, 8, 13, 20, 35)
 
 
 class AgnosticReport(NamedTuple):

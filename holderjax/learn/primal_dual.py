@@ -80,7 +80,7 @@ def _project(
             jnp.where((candidates >= threshold * (1 - 1e-9)) & (threshold > 0), inverse, 0),
         )
         surplus = counts @ threshold - programme.balance / 2 * counts.sum() * programme.level
-        total = counts**2 @ rate
+        total = counts**2 @ materialise(rate)
         return jnp.maximum(price / 2, jnp.where(total > 0, price + surplus / total, 0))
 
     if budgeted:

@@ -28,7 +28,7 @@ def test_queries_keep_their_columns_order_and_spelling(command):
 
 def test_decimal_commas_come_out_as_points_and_no_column_is_lost(command):
     Path("q.csv").write_text("x;y;slope\n2,8;0,9;12,5\n")
-    assert "prediction and slope_2" in command("predict t.csv q.csv -o p.csv").err
+    assert "prediction, slope_2" in command("predict t.csv q.csv -o p.csv").err
     np.testing.assert_allclose(pd.read_csv("p.csv").iloc[0, :4], [2.8, 0.9, 12.5, 3.64897978])
 
 

@@ -1,4 +1,4 @@
-"""A table of queries, written back with new columns."""
+"""A table, written back with new columns."""
 
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ def _typed(table: Table, column: int) -> np.ndarray:
         return table.columns[column]
 
 
-def write_predictions(
+def write_annotated(
     path: Path, table: Table, added: dict[str, np.ndarray], attributes: dict[str, Any]
 ) -> None:
     """The table's own columns and order, then `added`. An .npy leaves out columns of text."""
