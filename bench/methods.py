@@ -130,6 +130,6 @@ METHODS = {
     "all-pairs": Method(all_pairs, affordable=lambda n, _: _work(4e8) / n**2 * (n <= 10**4)),
     "vmap-loop": Method(plain_loop, affordable=lambda n, dim: _work(2e8) / (n * dim)),
     "keops": Method(keops, affordable=lambda n, dim: _work(4e8) / (n * dim), needs="pykeops"),
-    "idw": Method(inverse_distance, affordable=lambda _, dim: np.inf if dim <= 4 else 10**4),
+    "idw": Method(inverse_distance, affordable=lambda _, dim: np.inf if dim <= 8 else 10**4 / dim),
     "griddata": Method(triangles, affordable=lambda _, dim: np.inf if dim == 2 else 0),
 }

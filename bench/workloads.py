@@ -30,10 +30,8 @@ def synthetic(kind: str, count: int, dim: int, seed: int = 0) -> tuple[np.ndarra
     clustered is smooth, sampled in Gaussian blobs.
     """
     rng = np.random.default_rng(seed)
-    frequencies, phases = (
-        rng.normal(0, 6 / dim**0.5, (dim, WAVES)),
-        rng.uniform(0, 2 * np.pi, WAVES),
-    )
+    frequencies = rng.normal(0, 6 / dim**0.5, (dim, WAVES))
+    phases = rng.uniform(0, 2 * np.pi, WAVES)
     points = _positions(kind, count, dim, rng)
     smooth = np.sin(points @ frequencies + phases).mean(1)
     radius = np.linalg.norm(points - 0.5, axis=1)

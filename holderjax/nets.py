@@ -52,10 +52,8 @@ def voronoi(
         >>> voronoi([0, 1, 2, 3, 4], centres=[4, 0])
         array([1, 1, 0, 0, 0])
     """
-    cloud, centres = (
-        Cloud.read(points, None, 1, metric, scale, "quiet"),
-        as_numbers(centres, "centres"),
-    )
+    cloud = Cloud.read(points, None, 1, metric, scale, "quiet")
+    centres = as_numbers(centres, "centres")
     count = len(cloud.place)
     if (
         centres.dtype.kind not in "iu"

@@ -29,10 +29,8 @@ class Terrain(NamedTuple):
 def jacksboro() -> Terrain:
     """The Jacksboro fault, Tennessee: 344 × 403 cells of 3 arc-seconds."""
     with np.load(str(cbook.get_sample_data("jacksboro_fault_dem.npz", asfileobj=False))) as model:
-        elevation, latitude = (
-            model["elevation"][::-1].astype(float),
-            (model["ymin"] + model["ymax"]) / 2,
-        )
+        elevation = model["elevation"][::-1].astype(float)
+        latitude = (model["ymin"] + model["ymax"]) / 2
         east_step, north_step = EARTH_RADIUS_KM * np.radians([model["dx"], model["dy"]])
     rows, columns = elevation.shape
     return Terrain(

@@ -58,10 +58,8 @@ def check_number(
 ) -> float:
     """One number between `low` and `high`, whose brackets are `ends`."""
     number = np.asarray(as_numbers(given, name), float)
-    above, below = (
-        (number >= low if ends[0] == "[" else number > low),
-        (number <= high if ends[1] == "]" else number < high),
-    )
+    above = number >= low if ends[0] == "[" else number > low
+    below = number <= high if ends[1] == "]" else number < high
     if number.ndim or not (above and below):
         raise ValueError(
             f"{name} must be one number in {ends[0]}{low:g}, {high:g}{ends[1]}; got {given!r}."

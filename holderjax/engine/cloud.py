@@ -79,10 +79,8 @@ class Cloud:
 
     def subset(self, chosen: np.ndarray) -> "Cloud":
         """The positions where `chosen` is true, with all their rows."""
-        rows, samples = (
-            chosen[self.place],
-            self.samples.subset(np.flatnonzero(chosen), self.samples.values[chosen, 0]),
-        )
+        rows = chosen[self.place]
+        samples = self.samples.subset(np.flatnonzero(chosen), self.samples.values[chosen, 0])
         return Cloud(
             samples, self.given, (np.cumsum(chosen) - 1)[self.place[rows]], self.labels[rows]
         )
@@ -117,7 +115,7 @@ class Cloud:
             kind, self.question[0].space, points, len(samples.rows)
         )
 
-    def on_index(self, kernel: Callable[..., Any], *arguments: Any, **static: int) -> Any:
+    def _on_index(self, kernel: Callable[..., Any], *arguments: Any, **static: int) -> Any:
         """kernel(index, space, *arguments), in float64."""
         run: Any = compiled(kernel, *static)
         return in_double(lambda: run(self._plain[0], self.question[0].space, *arguments, **static))
@@ -126,7 +124,7 @@ class Cloud:
         """The greedy net of the positions in `order`, in that order."""
         rank = np.full(search.capacity(self.search, len(self)), nearby.LAST, np.int32)
         rank[order] = np.arange(len(order))
-        centres = self.on_index(
+        centres = self._on_index(
             nets.greedy_net, rank, np.int32(len(self)), np.float64(radius / self.question[1])
         )
         return order[centres[order]]
@@ -136,7 +134,7 @@ class Cloud:
         k = min(k, len(self) - 1)
         if not k:
             return np.zeros((len(self), 0), int)
-        return self.on_index(nearby.neighbours, np.int32(len(self)), k=k)[: len(self)]
+        return self._on_index(nearby.neighbours, np.int32(len(self)), k=k)[: len(self)]
 
     def nearest(self, centres: np.ndarray) -> np.ndarray:
         """For each position, which of the `centres` is nearest; ties go to the first."""
@@ -164,14 +162,8 @@ class Cloud:
     def distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Between positions, which broadcast."""
         space, unit = self.question[0].space, self.question[1]
-        return (
-            np.sqrt(
-                in_double(
-                    lambda: _squared(space, *(self.samples.points[k] for k in (first, second)))
-                )
-            )
-            * unit
-        )
+        ends = self.samples.points[first], self.samples.points[second]
+        return np.sqrt(in_double(lambda: _squared(space, *ends))) * unit
 
 
 @jax.jit

@@ -39,10 +39,8 @@ def single_blur(samples: Samples) -> float | None:
         if np.linalg.cond(columns) > SAFE_CONDITION:
             return None
     _, unit = geometry.question(samples.points, np.float64)
-    factors, reach = (
-        np.abs(geometry.scale[geometry.scale != 0]) / unit,
-        np.abs(samples.points).max(0),
-    )
+    factors = np.abs(geometry.scale[geometry.scale != 0]) / unit
+    reach = np.abs(samples.points).max(0)
     if not (factors.min() > 1 / SAFE_RANGE and max(factors.max(), reach.max()) < SAFE_RANGE):
         return None
     blur = BLUR * geometry.along_axes(reach).sum() / unit + UNDERFLOW

@@ -72,11 +72,9 @@ def read_samples(
     points: Any, values: Any, beta: Any, metric: Metric, scale: Any
 ) -> tuple[Samples, Array]:
     """Check shapes and options, but no sample. Also returns the points as given, [n, d]."""
-    names, points, values = (
-        column_names(points),
-        as_numbers(points, "points"),
-        as_numbers(values, "values"),
-    )
+    names = column_names(points)
+    points = as_numbers(points, "points")
+    values = as_numbers(values, "values")
     geometry = check_geometry(points, names, beta, metric, scale)
     if values.ndim not in (1, 2) or len(values) != len(points) or not values.size:
         raise ValueError(

@@ -132,12 +132,9 @@ class Solver:
         doubtful = ~found.settled | (nearer > (horizon(np.float32) / 2) ** beta)
         column, row = np.nonzero(nearer <= (2 * self.blur) ** beta)
         low, high, low_weight, high_weight, _ = (field[column, row] for field in found)
-        rise = (
-            self.samples.values[high, column] - self.samples.values[low, column]
-        ) / model.value_unit[column]
-        matters = rise * self.blur**beta > tolerances(np.float32)[1] / 2 * (
-            low_weight + high_weight
-        )
+        values, span = self.samples.values, low_weight + high_weight
+        rise = (values[high, column] - values[low, column]) / model.value_unit[column]
+        matters = rise * self.blur**beta > span * tolerances(np.float32)[1] / 2
         beside = (queries[row] != points[np.where(low_weight <= high_weight, low, high)]).any(1)
         doubtful[column, row] |= matters & beside
         return doubtful.any(0)

@@ -1,5 +1,6 @@
 """A table, written back with new columns."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from holderjax.io.output import distinct, variable_name, write_csv, write_netcdf
 from holderjax.io.table import Table
+
+IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # digits that a float would not give back
 
 
 def _typed(table: Table, column: int) -> np.ndarray:
@@ -29,6 +32,10 @@ def write_annotated(
     if path.suffix == ".npy":
         np.save(path, np.column_stack([column for column in columns if column.dtype != object]))
         return
+    for k in own:
+        cells = table.columns[k]
+        if cells.dtype == object and any(map(IDENTIFIER.fullmatch, cells)):
+            columns[k] = cells
     variables = distinct(["row", *map(variable_name, names)])[1:]
     described = (
         ("row", column, {"long_name": name}) for column, name in zip(columns, names, strict=True)

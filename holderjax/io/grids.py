@@ -71,10 +71,8 @@ def plan_grid(
         with np.errstate(over="ignore"):
             cells = np.maximum(np.ceil((high - low) / spacing - 1e-6), 1)
         reach = low + cells * spacing
-        high, counts = (
-            np.where(np.abs(reach - high) <= 1e-6 * np.array(spacing), high, reach),
-            cells + ends,
-        )
+        high = np.where(np.abs(reach - high) <= 1e-6 * np.array(spacing), high, reach)
+        counts = cells + ends
     elif shape:
         counts = np.broadcast_to(shape, dim)
         if not all(float(n).is_integer() and n > ends for n in counts):

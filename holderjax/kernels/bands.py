@@ -112,10 +112,8 @@ class BandsIndex:
             span = max(span // bucket(row_width(queries)), width)
         else:
             image = question.space.embed(queries, self.origin).clipped()
-            lifted, slack = (
-                materialise(jnp.hstack(_lifted(image)).T),
-                image.slack + self.factor.slack,
-            )
+            lifted = materialise(jnp.hstack(_lifted(image)).T)
+            slack = image.slack + self.factor.slack
         span = min(span, capacity)
 
         def one_span(step: Array, keys: Array) -> Array:

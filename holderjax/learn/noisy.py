@@ -131,10 +131,8 @@ def agnostic(
     else:
         found = relabeller.solve(budget, True)
     warn_if_unfinished(found)
-    fitted, labels = (
-        fit_exact(cloud, _by_position(cloud, found.values), gamma, seed),
-        cloud.labels[:, 0],
-    )
+    fitted = fit_exact(cloud, _by_position(cloud, found.values), gamma, seed)
+    labels = cloud.labels[:, 0]
     moved = float(np.abs(found.values - labels).mean())
     error = float(np.abs(fitted(cloud.given) - labels).mean()) if gamma else moved
     fitted.report = AgnosticReport(

@@ -90,10 +90,8 @@ class Relabeller:
         max_rounds: int = MAX_ROUNDS,
     ) -> Relabelling:
         cloud, (question, unit) = self.cloud, self.cloud.question
-        slope_unit, loss_unit = (
-            self.spread / unit**cloud.samples.geometry.beta,
-            self.spread**self.power,
-        )
+        slope_unit = self.spread / unit**cloud.samples.geometry.beta
+        loss_unit = self.spread**self.power
         own_level = level / slope_unit if budgeted else level * slope_unit / loss_unit
         only_constants = budgeted and level == 0
         programme = primal_dual.Programme(

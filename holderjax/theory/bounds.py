@@ -72,10 +72,8 @@ def bracket_entropy(
     log_radius, per_cell = sizes.log_radius, (sizes.levels + 2) * math.log(2)
     if printed:
         bits = -math.log2(epsilon)
-        log_radius, per_cell = (
-            math.log(epsilon / (128 * slope * bits)) / beta,
-            math.log(16 * bits / epsilon),
-        )
+        log_radius = math.log(epsilon / (128 * slope * bits)) / beta
+        per_cell = math.log(16 * bits / epsilon)
     return _of_samples(space(log_radius) + math.log(per_cell), available)
 
 
@@ -132,11 +130,9 @@ def empirical_slope_bound(
     By default it is Markov's inequality, which always holds. `printed` gives Proposition B.1,
     which fails for very small delta.
     """
-    slope, samples, delta = (
-        check_number("slope", slope),
-        check_number("samples", samples, 1),
-        _share("delta", delta),
-    )
+    slope = check_number("slope", slope)
+    samples = check_number("samples", samples, 1)
+    delta = _share("delta", delta)
     return (
         4 * math.log(4 * samples / delta) ** 2 * (slope + 1 / samples)
         if printed
@@ -224,10 +220,8 @@ def held_out_bound(errors: Any, value_range: float = 1.0, delta: float = 0.05) -
 
     This is the way to certify a model at a practical size. No error can exceed `value_range`.
     """
-    errors, value_range = (
-        np.abs(np.asarray(as_numbers(errors, "errors"), float)),
-        check_number("value_range", value_range, ends="()"),
-    )
+    errors = np.abs(np.asarray(as_numbers(errors, "errors"), float))
+    value_range = check_number("value_range", value_range, ends="()")
     if not errors.size or not errors.max() <= value_range:
         raise ValueError(
             f"Give at least one error, and a value_range that none exceeds; got {value_range:g}."

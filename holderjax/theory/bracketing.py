@@ -42,10 +42,8 @@ class Bracket(NamedTuple):
 
 def scales(epsilon: float, slope: float, beta: float) -> Scales:
     """With one level more than the paper has, without which the width can exceed epsilon."""
-    epsilon, slope = (
-        check_number("epsilon", epsilon, 0, 0.25, "()"),
-        check_number("slope", slope, ends="()"),
-    )
+    epsilon = check_number("epsilon", epsilon, 0, 0.25, "()")
+    slope = check_number("slope", slope, ends="()")
     levels = math.ceil(-math.log2(epsilon)) + 1
     log_mass = -math.log(levels + 1) - levels * math.log(2)
     return Scales(

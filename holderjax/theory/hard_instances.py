@@ -60,10 +60,8 @@ def hard_instance(
     seed: int = 0,
 ) -> HardInstance:
     """The lower-bound instance on the finite space `points`, for strong average slope `slope`."""
-    slope, epsilon = (
-        check_number("slope", slope, ends="()"),
-        check_number("epsilon", epsilon, 0, 1, "()"),
-    )
+    slope = check_number("slope", slope, ends="()")
+    epsilon = check_number("epsilon", epsilon, 0, 1, "()")
     cloud = Cloud.read(points, None, beta, metric, scale, "quiet")
     if len(cloud) < 2:
         raise ValueError("The space needs at least two distinct points.")

@@ -20,7 +20,7 @@ def test_queries_keep_their_columns_order_and_spelling(command):
     assert (list(text.id), text.X[0]) == (["007", "008", "009"], "8.0")
     assert list(text.name) == ["Ré, île", "'=1+1", "-"]
     dataset = xr.load_dataset("p.nc")
-    assert dataset["name"].values[0] == "Ré, île"
+    assert (dataset.id.values[0], dataset["name"].values[0]) == ("007", "Ré, île")
     for found in (text.prediction.astype(float), dataset.prediction, np.load("p.npy")[:, -2]):
         np.testing.assert_allclose(found, PREDICTIONS)
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")

@@ -8,7 +8,7 @@ import pytest
 
 def test_rows_are_those_of_the_file(command):
     Path("d.csv").write_text("title\nt,id,level\n0,a,0\n1,b,\n\n2,c,1\n3,d,9\n5,e,2\n")
-    outcome = command("slopes d.csv -o s.csv -o s.png --top 2 --json")
+    outcome = command("slopes d.csv -o s.csv -o s.nc -o s.png --top 2 --json")
     summary = json.loads(outcome.out)
     assert (summary["mean"], summary["max"]) == (5.625, 8)
     assert summary["steepest"][0] == {
