@@ -137,7 +137,7 @@ def test_memory_does_not_grow_with_the_queries(samples, monkeypatch):
     monkeypatch.setattr("holderjax.engine.streaming.worker_count", lambda: 2)
     f, axis = hj.extend(*samples()), np.linspace(0, 4, 2001)
     f.grid(axis[::4], axis[::4])
-    _, few = working_memory(lambda: f.grid(axis[::3], axis[::3]))
+    _, few = working_memory(lambda: f.grid(axis[::2], axis[::2]))
     grid, many = working_memory(lambda: f.grid(axis, axis))
     assert grid.shape == (2001, 2001)
     if jax.default_backend() == "cpu":  # a GPU's batches are larger than both grids

@@ -21,7 +21,7 @@ class Tuning(NamedTuple):
 
 # Steps that fit the cache. XLA fuses a reduction on CPU only up to 32 wide.
 CPU = Tuning(
-    leaf=32, tile=16, batch=2**16, window=2**20, block=2**13, chunk=512,
+    leaf=32, tile=32, batch=2**17, window=2**20, block=2**13, chunk=512,
     band_block=256, band_span=2**10, band_chunk=32,
     stages=((512, 2), (64, 1), (8, 1)), unroll=False,
 )  # fmt: skip
