@@ -33,7 +33,7 @@ def as_numbers(data: Any, name: str) -> Array:
     if isinstance(data, list | tuple) and data and isinstance(data[0], jax.Array):
         data = jnp.asarray(data)
     if np.ma.isMaskedArray(data):
-        data = data.astype(float).filled(np.nan)
+        data = np.ma.filled(data.astype(float), np.nan)
     try:
         array = data if isinstance(data, jax.Array) else np.asarray(data)
         if array.dtype == object and hasattr(data, "to_numpy"):

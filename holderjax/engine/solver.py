@@ -92,7 +92,8 @@ class Solver:
         )
         rows = np.flatnonzero(doubtful)
         rows = rows[np.isfinite(queries[rows]).all(1)]
-        low, high = (np.multiply(weight, model.weight_unit, dtype=float) for weight in found[2:4])
+        weights: Any = (np.multiply(w, model.weight_unit, dtype=float) for w in found[2:4])
+        low, high = weights
         found = found._replace(low_weight=low, high_weight=high)
         if (
             callable(samples.geometry.metric)

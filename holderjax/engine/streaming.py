@@ -36,7 +36,8 @@ class Workers:
     """Threads with the caller's precision and device, but outside any trace that it is in."""
 
     def __init__(self, pool: ThreadPoolExecutor) -> None:
-        self._pool, self._dtype, self._device = pool, default_float(), jax.config.jax_default_device
+        settings: Any = jax.config
+        self._pool, self._dtype, self._device = pool, default_float(), settings.jax_default_device
 
     def submit(self, task: Callable[..., Any], *arguments: Any) -> Future[Any]:
         def run() -> Any:
