@@ -6,9 +6,9 @@ import pytest
 from bench import workloads
 
 
-def test_relabelling_halves_the_error_on_a_noisy_step(command, rng):
-    points, _, labels = workloads.noisy_step(2000, 2, noise=0.25)
-    queries = rng.random((2000, 2))
+def test_relabelling_halves_the_error_on_a_noisy_step(command):
+    points, _, labels = workloads.noisy_step(10_000, 2, noise=0.25)
+    queries = np.random.default_rng(7).random((20_000, 2))  # not the seed of the samples
     np.save("s.npy", np.column_stack([points, labels]))
     np.save("q.npy", queries)
 

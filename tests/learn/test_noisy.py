@@ -21,9 +21,9 @@ def test_the_report_is_true(metric, beta, gamma):
     assert_at_most(at.slope.mean(), 0.01)
 
 
-def test_cross_validation_smooths_noise_and_spares_a_clean_function(rng):
+def test_cross_validation_smooths_noise_and_spares_a_clean_function():
     points, _, labels = workloads.noisy_step(250, 1, 0.3)
-    queries = rng.random((2000, 1))
+    queries = np.random.default_rng(7).random((2000, 1))
 
     def error(f):
         return np.abs(f(queries) - workloads.step(queries)).mean()
