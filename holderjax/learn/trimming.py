@@ -26,7 +26,7 @@ class RealizableReport(NamedTuple):
         error_bound: What `error` can never exceed.
         max_slope_bound: What the function's Hölder constant can never exceed.
         average_slope_bound: On the function's average slope over the samples' distribution. It
-            holds with the probability of `theory.slope_failure_probability`.
+            fails with probability at most `theory.slope_failure_probability`.
     """
 
     gamma: float
