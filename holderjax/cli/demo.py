@@ -11,7 +11,8 @@ from typer import Option
 from holderjax import extend
 from holderjax.cli import options
 from holderjax.cli.report import conclude, progress, say
-from holderjax.io.output import atomically, check_output
+from holderjax.io.atomic import atomically
+from holderjax.io.output import check_output
 
 SAMPLES = 20_000
 REFINEMENT = 6  # nodes to a cell of the terrain, so that every cell is also a node

@@ -12,7 +12,8 @@ from holderjax.cli.methods import fit
 from holderjax.cli.report import conclude, progress, say
 from holderjax.cli.survey import Survey, load_survey
 from holderjax.io.grids import Grid, bounding_region, check_format, plan_grid, write_grid
-from holderjax.io.output import atomically, check_output
+from holderjax.io.atomic import atomically
+from holderjax.io.output import check_output
 from holderjax.io.table import read_table
 
 

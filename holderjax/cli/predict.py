@@ -13,7 +13,8 @@ from holderjax.cli.report import conclude, progress
 from holderjax.cli.survey import describe, load_survey, mention_renaming, naming_lines
 from holderjax.io.annotated import write_annotated
 from holderjax.io.columns import match, matrix
-from holderjax.io.output import atomically, check_output
+from holderjax.io.atomic import atomically
+from holderjax.io.output import check_output
 from holderjax.io.table import read_table
 
 

@@ -12,7 +12,8 @@ from holderjax.cli import options
 from holderjax.cli.report import conclude, working
 from holderjax.cli.survey import Survey, load_survey, mention_renaming, naming_lines
 from holderjax.io.annotated import write_annotated
-from holderjax.io.output import atomically, check_output
+from holderjax.io.atomic import atomically
+from holderjax.io.output import check_output
 from holderjax.io.table import read_table
 
 

@@ -9,9 +9,10 @@ import numpy as np
 from holderjax.engine.checks import require_memory
 from holderjax.engine.results import Request
 from holderjax.engine.solver import Plan, Solver
-from holderjax.engine.streaming import Batch, Progress, Workers, workers
+from holderjax.engine.streaming import Batch, Order, Progress, Workers, curve_order, workers
+from holderjax.kernels import tuning
 
-Source = Callable[[Workers, Solver, Plan], Iterator[Batch]]
+Source = Callable[[int, Order | None], Iterator[Batch]]
 
 
 def prepare(team: Workers, solver: Solver, count: int, double: bool = False) -> Plan:
@@ -58,5 +59,9 @@ def run(
     with workers() as team:
         # An envelope's rounding grows with its width, which has no bound.
         plan = prepare(team, solver, count, double=request.slope is not None)
-        team.drain((partial(work, plan, batch) for batch in source(team, solver, plan)), progress)
+        question = solver.model(plan.search, plan.dtype).question
+        order = partial(curve_order, team, question, samples.geometry.canonical, plan.batch)
+        # A GPU sorts for itself.
+        batches = source(plan.batch, order if plan.search == "tree" and tuning.on_cpu() else None)
+        team.drain((partial(work, plan, batch) for batch in batches), progress)
     return fields

@@ -8,8 +8,7 @@ import jax
 import jax.experimental
 import numpy as np
 
-from holderjax.engine.geometry import NORMS
-from holderjax.engine.samples import Samples
+from holderjax.engine.geometry import NORMS, Geometry
 
 SAFE_RANGE = 1e15
 SAFE_CONDITION = 8  # a scale matrix multiplies rounding by up to its condition number
@@ -27,9 +26,8 @@ def working_in(dtype: Any) -> Iterator[None]:
         yield
 
 
-def single_blur(samples: Samples) -> float | None:
+def single_blur(geometry: Geometry, points: np.ndarray) -> float | None:
     """The blur of float32 distances, in the kernels' unit; None if float32 will not do."""
-    geometry = samples.geometry
     if geometry.metric == "great_circle":
         return np.pi * BLUR
     if geometry.metric not in NORMS:
@@ -38,9 +36,9 @@ def single_blur(samples: Samples) -> float | None:
         columns = geometry.scale / np.linalg.norm(geometry.scale, axis=0)
         if np.linalg.cond(columns) > SAFE_CONDITION:
             return None
-    _, unit = geometry.question(samples.points, np.float64)
+    _, unit = geometry.question(points, np.float64)
     factors = np.abs(geometry.scale[geometry.scale != 0]) / unit
-    reach = np.abs(samples.points).max(0)
+    reach = np.abs(points).max(0)
     if not (factors.min() > 1 / SAFE_RANGE and max(factors.max(), reach.max()) < SAFE_RANGE):
         return None
     blur = BLUR * geometry.along_axes(reach).sum() / unit + UNDERFLOW

@@ -120,17 +120,23 @@ def clean_samples(samples: Samples, given: Array, duplicates: str) -> tuple[Samp
     points, values, geometry = samples.points, samples.values, samples.geometry
     first = samples.rows
     if duplicates != "keep":
-        first = _first_at_zero(given) if geometry.metric == "precomputed" else _first_equal(points)
+        precomputed = geometry.metric == "precomputed"
+        first = first_at_position(given if precomputed else points, precomputed)
     kept = np.flatnonzero(first == samples.rows)
     if len(kept) < len(first):
         points, values = points[kept], _merge(values, first, duplicates)[kept]
-    _warn_if_lopsided(points, geometry)
+    warn_if_lopsided(points, geometry)
     place = (np.cumsum(first == samples.rows) - 1)[first]
     return replace(samples, points=points, values=values, rows=kept), place
 
 
+def first_at_position(points: np.ndarray, precomputed: bool) -> np.ndarray:
+    """For each row of canonical points, or of distances, the first at the same position."""
+    return _first_at_zero(points) if precomputed else _first_equal(points)
+
+
 def _first_equal(points: np.ndarray) -> np.ndarray:
-    """For each row, the first with the same coordinates. Only rows whose hashes meet are sorted."""
+    """Only rows whose hashes meet are sorted."""
     hashes = np.zeros(len(points), np.uint64)
     for column in points.T:
         hashes = (hashes ^ (column + 0.0).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
@@ -183,7 +189,7 @@ def _merge(values: np.ndarray, first: np.ndarray, duplicates: str) -> np.ndarray
     return values + total / np.maximum(np.bincount(first, minlength=len(first)), 1)[:, None]
 
 
-def _warn_if_lopsided(points: np.ndarray, geometry: Geometry) -> None:
+def warn_if_lopsided(points: np.ndarray, geometry: Geometry) -> None:
     if geometry.metric not in NORMS or np.any(geometry.scale != 1):
         return
     extents = np.array([np.ptp(column) for column in points.T])

@@ -49,7 +49,7 @@ class Solver:
 
     def __init__(self, samples: Samples) -> None:
         self.samples = samples
-        self.blur = single_blur(samples)
+        self.blur = single_blur(samples.geometry, samples.points)
         self._models: dict[tuple[str, str], Model] = {}
         self._lock = threading.Lock()
 

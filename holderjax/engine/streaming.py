@@ -15,13 +15,15 @@ import numpy as np
 
 from holderjax.engine.checks import default_float
 from holderjax.engine.precision import working_in
-from holderjax.engine.solver import Plan, Solver, padded_limbs
+from holderjax.engine.solver import padded_limbs
+from holderjax.kernels.cones import Question
 from holderjax.kernels import tuning
 from holderjax.kernels.arrays import bucket, ceil_div
 from holderjax.kernels.curve import curve_codes, frame_rows
 
 # Gives a batch's rows in the result, and its coordinates. Workers call it, so it may be slow.
 Batch = Callable[[], tuple[Any, np.ndarray]]
+Order = Callable[[np.ndarray], np.ndarray]  # the permutation that makes queries compact
 Progress = Callable[[int], None]
 LEAST_SHARE = 2**12  # fewer queries than this are not worth a thread of their own
 
@@ -81,36 +83,37 @@ def _shares(count: int, batch: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def _wants_order(plan: Plan) -> bool:
-    return plan.search == "tree" and tuning.on_cpu()  # a GPU sorts for itself
-
-
-def _curve_order(team: Workers, solver: Solver, plan: Plan, queries: np.ndarray) -> np.ndarray:
+def curve_order(
+    team: Workers,
+    question: Question,
+    canonical: Callable[[np.ndarray], np.ndarray],
+    batch: int,
+    queries: np.ndarray,
+) -> np.ndarray:
     """The order along the curve. NumPy sorts ten times faster than XLA does on CPU."""
-    model, geometry = solver.model(plan.search, plan.dtype), solver.samples.geometry
-    sample = geometry.canonical(queries[frame_rows(len(queries), np)])
+    dtype, sample = question.blur.dtype, canonical(queries[frame_rows(len(queries), np)])
     keys = np.empty(len(queries), np.int64)
 
     def encode(rows: slice) -> None:
-        part = padded_limbs(geometry.canonical(queries[rows]), plan.batch, plan.dtype)
-        with working_in(plan.dtype):
+        part = padded_limbs(canonical(queries[rows]), batch, dtype)
+        with working_in(dtype):
             codes = curve_codes(
-                model.question.space, part, padded_limbs(sample, len(sample), plan.dtype)
+                question.space, part, padded_limbs(sample, len(sample), dtype)
             )
         keys[rows] = np.asarray(codes)[: rows.stop - rows.start].astype(np.int64) << 32 | np.arange(
             rows.start, rows.stop
         )
 
-    for task in [team.submit(encode, rows) for rows in _shares(len(queries), plan.batch)]:
+    for task in [team.submit(encode, rows) for rows in _shares(len(queries), batch)]:
         task.result()
     keys.sort()
     keys &= 2**32 - 1
     return keys
 
 
-def scattered(queries: np.ndarray, team: Workers, solver: Solver, plan: Plan) -> Iterator[Batch]:
-    if not _wants_order(plan):
-        for rows in _shares(len(queries), plan.batch):
+def scattered(queries: np.ndarray, batch: int, order_of: Order | None) -> Iterator[Batch]:
+    if not order_of:
+        for rows in _shares(len(queries), batch):
             yield partial(lambda rows: (rows, queries[rows]), rows)
         return
 
@@ -121,8 +124,8 @@ def scattered(queries: np.ndarray, team: Workers, solver: Solver, plan: Plan) ->
     size = ceil_div(len(queries), ceil_div(len(queries), tuning.current().window))
     for start in range(0, len(queries), size):
         part = queries[start : start + size]
-        order = _curve_order(team, solver, plan, part)
-        for rows in _shares(len(part), plan.batch):
+        order = order_of(part)
+        for rows in _shares(len(part), batch):
             yield partial(gather, start, part, order[rows])
 
 
@@ -142,12 +145,12 @@ def _block_shape(axes: Sequence[np.ndarray], nodes: int) -> list[int]:
 
 
 def gridded(
-    axes: Sequence[np.ndarray], team: Workers, solver: Solver, plan: Plan
+    axes: Sequence[np.ndarray], batch: int, order_of: Order | None
 ) -> Iterator[Batch]:
     """Blocks of a grid whose first axis varies fastest. All share one order, so none is sorted."""
     lengths = [len(axis) for axis in axes]
     share = bucket(math.prod(lengths) // (2 * worker_count()), LEAST_SHARE)
-    sides = _block_shape(axes, min(plan.batch, share))
+    sides = _block_shape(axes, min(batch, share))
     strides = np.cumprod([1, *lengths[:-1]])
 
     def nodes(corner: Sequence[int], local: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -167,8 +170,8 @@ def gridded(
         )
 
     template = list(np.indices(sides).reshape(len(axes), -1))
-    if _wants_order(plan):
-        order = _curve_order(team, solver, plan, nodes([0] * len(axes), template)[1])
+    if order_of:
+        order = order_of(nodes([0] * len(axes), template)[1])
         template = [i.take(order) for i in template]
     for corner in itertools.product(
         *(range(0, n, side) for n, side in zip(lengths, sides, strict=True))

@@ -42,22 +42,6 @@ def check_output(path: Path, inputs: Sequence[Path] = ()) -> None:
         raise ValueError(f"{path} is also an input. Choose another name for the output.")
 
 
-@contextmanager
-def atomically(path: Path) -> Iterator[Path]:
-    """A scratch file that takes the place of `path` only if the block ends well."""
-    target = path.resolve()
-    scratch = target.with_name(f".{uuid.uuid4().hex[:12]}.partial{path.suffix.lower()}")
-    try:
-        yield scratch
-        if target.exists():
-            shutil.copymode(target, scratch)
-        scratch.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
 def distinct(names: Iterable[str]) -> list[str]:
     """The names, with _2, _3 and so on after any that came before."""
     taken: list[str] = []

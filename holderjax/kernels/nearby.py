@@ -117,11 +117,16 @@ def _in_blocks(
     return repeat(ceil_div(count, block), one_block, result)
 
 
+def almost_nearest(index: Index, space: Space, queries: Sites, count: Array) -> Array:
+    """Each query's nearest anchor, to within the cones' tolerance, by its place in the index."""
+    return index.solve(_by_distance(index, space), queries, count).pair.low
+
+
 def nearest(index: Index, space: Space, queries: Sites, count: Array) -> Array:
     """The row of each query's nearest anchor, ties to the lowest. Queries come in curve order."""
     size, question = length(queries), _by_distance(index, space)
     block = min(size, index.block)
-    almost = index.solve(question, queries, count).pair.low
+    almost = almost_nearest(index, space, queries, count)
     radius = question.weight(queries, take(index.anchors.sites, almost))
 
     def answer(start: Array, live: Array) -> Array:

@@ -1,0 +1,175 @@
+"""The fitted model, and its predictions."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from holderjax.engine import streaming
+from holderjax.engine.checks import require_memory
+from holderjax.engine.geometry import NORMS, Geometry, check_geometry, limbs
+from holderjax.engine.precision import single_blur, working_in
+from holderjax.engine.solver import BROKEN_METRIC, compiled, padded_limbs
+from holderjax.engine.streaming import Progress
+from holderjax.kernels import tuning
+from holderjax.kernels.arrays import bucket
+from holderjax.kernels.cones import Question, Steepest
+from holderjax.learn.boosting import stages
+from holderjax.learn.boosting.chain import Band, band_layout, cast
+from holderjax.learn.boosting.features import Features, trend_at
+from holderjax.learn.boosting.warp import Pieces, Warp, greatest_stretch, warped
+
+NUMBERS_AT_ONCE = 2**20  # coordinates in a batch. Each batch builds every stage's index anew.
+
+
+class Learnt(NamedTuple):
+    """One metric on the features that stands for those of all the stages."""
+
+    features: Features
+    pieces: Pieces
+    warp: Warp
+
+    def image(self, points: np.ndarray) -> np.ndarray:
+        return warped(self.pieces, self.warp, self.features.standard(points), np)
+
+    def scales(self, points: np.ndarray) -> np.ndarray:
+        """The mean stretch of each feature over `points`. The one with most say gets spread 1."""
+        bent = warped(self.pieces, self.warp._replace(mix=None), self.features.standard(points), np)
+        say = bent.std(0)
+        if self.warp.mix is not None:
+            say *= np.linalg.norm(np.eye(len(say)) + self.warp.mix, axis=1)
+        return say / (say.max() or 1) * self.features.scale
+
+
+def stage_question(geometry: Geometry, points: np.ndarray) -> tuple[Question, float]:
+    """The kernels' question, in float32 where that will do, and their unit of distance ** beta."""
+    blur = single_blur(geometry, points)
+    dtype = np.float64 if blur is None else np.float32
+    question, unit = geometry.question(points, dtype)
+    blurred = Steepest(question.space, question.exponent, np.asarray(blur or 0, dtype))
+    return blurred, float(unit**geometry.beta)
+
+
+def image_geometry(geometry: Geometry) -> Geometry:
+    """The same norm and beta, for features that are already scaled."""
+    return check_geometry(np.zeros((1, geometry.dim)), None, geometry.beta, geometry.metric, None)
+
+
+@dataclass(frozen=True)
+class Boosted:
+    """A trend plus a sum of PMSEs, of one value column. It is called as an `Extension` is."""
+
+    geometry: Geometry
+    points: np.ndarray  # as the stages measure them
+    learnt: Learnt | None
+    trend: np.ndarray
+    bands: list[Band]
+    unit: float  # of the stages' values, in the caller's
+    limits: tuple[float, float]
+
+    def __call__(self, queries: Any, *, progress: Progress | None = None) -> np.ndarray:
+        rows, shape = self.geometry.query_rows(queries)
+        return self._run(partial(streaming.scattered, np.asarray(rows)), shape, 0, progress)
+
+    def grid(self, *axes: Any, progress: Progress | None = None) -> np.ndarray:
+        checked = [np.asarray(axis) for axis in self.geometry.grid_axes(axes)]
+        shape = tuple(len(axis) for axis in reversed(checked))
+        return self._run(partial(streaming.gridded, checked), shape, 0, progress)
+
+    def slope_bound(self, queries: Any) -> np.ndarray:
+        """At least the slope at each query; with a learnt metric, in standardised features."""
+        rows, shape = self.geometry.query_rows(queries)
+        return self._run(partial(streaming.scattered, np.asarray(rows)), shape, 1, None)
+
+    @cached_property
+    def _question(self) -> tuple[Question, float]:
+        geometry = image_geometry(self.geometry) if self.learnt else self.geometry
+        return stage_question(geometry, self.points)
+
+    def _inputs(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Queries as the stages measure them, and the trend there."""
+        queries = self.geometry.canonical(queries)
+        if not self.learnt:
+            return queries, np.full(len(queries), self.trend[0])
+        inside = self.learnt.features.clamped(queries)
+        return inside, trend_at(self.trend, inside)
+
+    def _trend_slope(self) -> float:
+        if not self.learnt:
+            return 0
+        features, order = self.learnt.features, NORMS[str(self.geometry.metric)]
+        diameter = np.linalg.norm((features.high - features.low) * features.scale, order)
+        dual = {1: np.inf, 2: 2, np.inf: 1}[order]
+        return float(np.linalg.norm(self.trend[1:], dual) * diameter ** (1 - self.geometry.beta))
+
+    def _stages(self, band: Band, capacity: int, bounded: bool) -> stages.Stage:
+        question, unit = self._question
+        dtype, stretch = question.blur.dtype, np.ones(len(band.counts))
+        ends = np.cumsum(band.counts)[:, None]
+        slots = np.minimum(ends - band.counts[:, None] + np.arange(capacity), ends - 1)
+        if self.learnt and bounded:
+            order = NORMS[str(self.geometry.metric)]
+            for k in range(len(stretch)):
+                warp = jax.tree.map(lambda a, k=k: a[k], band.warps)
+                stretch[k] = greatest_stretch(self.learnt.pieces, warp, order)
+        return stages.Stage(
+            limbs(self.points[band.anchors[slots]], dtype, exact=bool(self.learnt)),
+            band.values[slots].astype(dtype),
+            band.counts,
+            cast(band.warps, dtype),
+            (stretch**self.geometry.beta / unit).astype(dtype),
+        )
+
+    def _run(
+        self,
+        source: Callable[..., Iterator[streaming.Batch]],
+        shape: tuple[int, ...],
+        field: int,
+        progress: Progress | None,
+    ) -> np.ndarray:
+        """The value if `field` is 0, and the bound on the slope if it is 1."""
+        count, question = math.prod(shape), self._question[0]
+        require_memory(8 * count, f"The result for {count:,} queries", "Ask for fewer at a time.")
+        result, dtype = np.empty(count), question.blur.dtype
+        if not count:
+            return result.reshape(shape)
+        largest, box_dim = int(self.bands[-1].counts[-1]), self.geometry.box_dim
+        layouts = [band_layout(largest, band.counts[-1], count, box_dim) for band in self.bands]
+        most = max(NUMBERS_AT_ONCE // bucket(self.geometry.dim), 64) * tuning.current().batch
+        batch = min(most // tuning.CPU.batch, 2**10 if count <= 2**13 else 2**15 if count <= 2**17 else 2**30)
+        pieces = cast(self.learnt.pieces, dtype) if self.learnt else None
+
+        def work(batch_of: streaming.Batch) -> int:
+            rows, queries = batch_of()
+            valid = np.isfinite(queries).all(1)
+            with np.errstate(invalid="ignore", over="ignore"):
+                places, total = self._inputs(queries)
+            total = np.full(len(total), self._trend_slope()) if field else total
+            with working_in(dtype):
+                parts = jax.device_put(padded_limbs(places, batch, dtype, bool(self.learnt)))
+                for band, (kind, capacity) in zip(self.bands, layouts, strict=True):
+                    found = compiled(stages.evaluate_band, "kind")(
+                        kind,
+                        question,
+                        pieces,
+                        self._stages(band, capacity, bool(field)),
+                        parts,
+                        np.int32(len(places)),
+                    )
+                    total += self.unit * np.asarray(found[field], float)[: len(places)]
+            if np.isnan(total[valid]).any():
+                raise ValueError(BROKEN_METRIC)
+            result[rows] = np.where(valid, total if field else np.clip(total, *self.limits), np.nan)
+            return len(places)
+
+        with streaming.workers() as team:
+            order = partial(
+                streaming.curve_order, team, question, lambda part: self._inputs(part)[0], batch
+            )
+            batches = source(batch, order if layouts[0][0] == "tree" else None)
+            team.drain((partial(work, one) for one in batches), progress)
+        return result.reshape(shape)

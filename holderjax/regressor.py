@@ -1,0 +1,129 @@
+"""`HolderRegressor`: the scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from holderjax.engine.geometry import NORMS, Metric
+from holderjax.learn.dataset import checked_dataset
+from holderjax.learn.fitted import Fitted
+from holderjax.learn.methods import Settings
+
+
+def _check_weights(given: Any, count: int) -> np.ndarray:
+    weights = np.full(count, 1.0 if given is None else given) if np.isscalar(given) or given is None else given
+    weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (count,) or weights.min() < 0:
+        raise ValueError(f"sample_weight must be {count} numbers >= 0, one for each row.")
+    if not weights.any():
+        raise ValueError("Every sample weight is zero. At least one must be a non-zero number.")
+    return weights
+
+
+class HolderRegressor(RegressorMixin, BaseEstimator):
+    """Regression by minimal slope extensions. It needs no settings and no scaling of features.
+
+    Args:
+        method: "boosted", a trend plus a coarse-to-fine sum of PMSEs, predicts best. "exact" is
+            the PMSE and "relabel" the paper's agnostic learner; the theorems cover those two.
+        beta: As for `extend`.
+        metric: As for `extend`.
+        scale: As for `extend`. With one, the metric is not learnt.
+        learn_metric: Whether "boosted" fits a trend and learns how to warp the features, which it
+            can for the three norms. Turn it off for maps, on which a warp can draw streaks.
+        budget: For "relabel", as for `learn.agnostic`.
+        loss: For "relabel": "squared" or "absolute".
+        random_state: Chooses anchors and folds. The same one gives the same bits.
+
+    Attributes:
+        feature_scales_: What each feature is multiplied by in the metric, on average: [d], or
+            [k, d] for k outputs. Absent for a metric without a scale for each axis.
+        held_out_rmse_: The cross-validated error of each output.
+
+    Example:
+        >>> x = np.random.default_rng(0).random((200, 2))
+        >>> model = HolderRegressor().fit(x, np.sin(6 * x[:, 0]))
+        >>> model.predict([[0.25, 0.5]]).round(1)
+        array([1.])
+    """
+
+    def __init__(
+        self,
+        method: str = "boosted",
+        *,
+        beta: float = 1.0,
+        metric: Metric = "euclidean",
+        scale: Any = None,
+        learn_metric: bool = True,
+        budget: float | None = None,
+        loss: str = "squared",
+        random_state: Any = 0,
+    ) -> None:
+        self.method, self.beta, self.metric, self.scale = method, beta, metric, scale
+        self.learn_metric, self.budget, self.loss = learn_metric, budget, loss
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A row of weight 2 counts as two rows, and one of weight 0 as none."""
+        X, y = validate_data(self, X, y, dtype=np.float64, copy=True, multi_output=True, y_numeric=True)
+        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        weights = _check_weights(sample_weight, len(y))
+        learn = bool(self.learn_metric) and self.scale is None and self.metric in NORMS
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        settings = Settings(self.method, learn, self.budget, self.loss, seed)
+        measured = not (learn and self.method == "boosted")
+        columns = [
+            checked_dataset(X, column, weights, self.beta, self.metric, self.scale, measured)
+            for column in y.reshape(len(y), -1).T
+        ]
+        fitted = [Fitted.of(column.subset(weights > 0), settings) for column in columns]
+        return self._adopt(fitted, y.ndim == 1, weights > 0)
+
+    def _adopt(self, fitted: list[Fitted], one_column: bool, used: np.ndarray) -> Self:
+        self.fitted_, self.one_column_, self.used_rows_ = fitted, one_column, used
+        return self
+
+    def _queries(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        queries = validate_data(self, X, dtype=np.float64, reset=False, ensure_min_samples=0)
+        return self.fitted_[0].data.columns(queries, self.used_rows_)
+
+    def _by_output(self, columns: list[Any], axis: int = -1) -> Any:
+        return columns[0] if self.one_column_ else np.stack(columns, axis)
+
+    def predict(self, X: Any) -> np.ndarray:
+        queries = self._queries(X)
+        return self._by_output([fitted.function(queries) for fitted in self.fitted_])
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper ends that hold about that share of new values.
+
+        The share is an average over rows that are exchangeable with the training rows. Nothing is
+        promised for one row, or after a shift. With too few training rows the ends are infinite.
+        """
+        queries, centre = self._queries(X), self.predict(X)
+        half = self._by_output([fitted.half_width(queries, coverage) for fitted in self.fitted_])
+        return centre - half, centre + half
+
+    @property
+    def feature_scales_(self) -> np.ndarray:
+        check_is_fitted(self)
+        geometry = self.fitted_[0].data.geometry
+        if geometry.scale.ndim != 1:
+            raise AttributeError("This metric has no scale for each feature.")
+        scales = [f.learnt.scales(f.data.points) if f.learnt else geometry.scale for f in self.fitted_]
+        return self._by_output(scales, 0)
+
+    @property
+    def held_out_rmse_(self) -> Any:
+        check_is_fitted(self)
+        return self._by_output([fitted.held_out.rmse for fitted in self.fitted_])
