@@ -2,24 +2,40 @@
 
 import argparse
 import json
-import multiprocessing
 import sys
 import tomllib
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from bench import claims, peers, report, workloads
+from bench import (
+    abstention_claims,
+    abstention_speed,
+    accuracy,
+    claims,
+    peers,
+    report,
+    shifts,
+    workloads,
+)
 from bench.cases import Sweep, read_sweeps
-from bench.measure import accelerator, measure
+from bench.measure import accelerator, in_new_process, measure
 from bench.methods import METHODS
 
 EXPERIMENTS: dict[str, Callable[..., claims.Record]] = {
     function.__name__: function
     for function in (
+        abstention_claims.abstention_bounds,
+        abstention_speed.two_ellipsoids,
+        abstention_speed.ellipsoid_method,
+        abstention_speed.many_test_rows,
+        shifts.shifted_data,
+        accuracy.accuracy,
+        accuracy.maps,
+        accuracy.against_a_gaussian_process,
+        accuracy.regressor_growth,
         claims.learning_curves,
         claims.average_against_worst,
         claims.lower_bound,
@@ -36,11 +52,6 @@ def experiment(name: str, settings: dict[str, Any], quick: bool, folder: Path) -
     record = EXPERIMENTS[name](figure, **(settings | preset if quick else settings))
     figure.savefig(folder / f"{name}.png")
     return record
-
-
-def in_new_process(task: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(task, *arguments).result()
 
 
 def run(sweep: Sweep) -> list[dict[str, Any]]:

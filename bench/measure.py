@@ -1,9 +1,12 @@
 """One method on one case. It runs in a process of its own, so first calls and peaks are real."""
 
+import multiprocessing
 import resource
 import statistics
 import sys
 import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -23,6 +26,22 @@ def timed(call: Call) -> tuple[float, Any]:
     started = time.perf_counter()
     result = call()
     return time.perf_counter() - started, result
+
+
+def steady(call: Call, repeats: int = 3) -> tuple[float, float, Any]:
+    """Seconds for the first call and for the median of those after it, and the result."""
+    first, result = timed(call)
+    return first, float(np.median([timed(call)[0] for _ in range(repeats)])), result
+
+
+def require(holds: Any, claim: str) -> None:
+    if not holds:
+        raise RuntimeError(f"A timed result is wrong: it is not true that {claim}.")
+
+
+def in_new_process(task: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(task, *arguments).result()
 
 
 def peak_megabytes() -> float:
@@ -47,7 +66,7 @@ def measure(name: str, case: Case) -> dict[str, Any] | None:
     runs = [timed_run(), timed_run()]
     while len(runs) <= REPEATS and sum(seconds for seconds, _ in runs[1:]) < LONG_SECONDS:
         runs.append(timed_run())
-    peak, steady = peak_megabytes(), statistics.median(seconds for seconds, _ in runs[1:])
+    peak, median = peak_megabytes(), statistics.median(seconds for seconds, _ in runs[1:])
 
     want = reference.pmse(
         problem.points, problem.values, problem.queries[rows], case.beta, case.metric
@@ -60,8 +79,8 @@ def measure(name: str, case: Case) -> dict[str, Any] | None:
         "timed_queries": count,
         "build_s": build,
         "first_s": runs[0][0],
-        "steady_s": steady,
-        "per_second": count / steady,
+        "steady_s": median,
+        "per_second": count / median,
         "peak_mb": peak,
         "error": float(error),
         "wrong": method.ours and not error <= 1e-5,

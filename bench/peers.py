@@ -12,21 +12,10 @@ from scipy.spatial.distance import cdist
 import holderjax as hj
 from bench import reference, workloads
 from bench.claims import Record
-from bench.measure import peak_megabytes, timed
+from bench.measure import peak_megabytes, require, steady, timed
 from bench.programme import highs_optimum
 
 CHECKED = 50
-
-
-def _steady(call: Callable[[], Any], repeats: int = 3) -> tuple[float, float, Any]:
-    """Seconds for the first call and for the median of those after it, and the result."""
-    first, result = timed(call)
-    return first, float(np.median([timed(call)[0] for _ in range(repeats)])), result
-
-
-def _require(holds: Any, claim: str) -> None:
-    if not holds:
-        raise RuntimeError(f"A timed result is wrong: it is not true that {claim}.")
 
 
 def slopes_and_nets(figure: Figure, samples: int, kinds: list[str], radii: list[float]) -> Record:
@@ -34,13 +23,13 @@ def slopes_and_nets(figure: Figure, samples: int, kinds: list[str], radii: list[
     results = {}
 
     def record(name: str, points: np.ndarray, call: Callable[[], Any]) -> Any:
-        peer = _steady(lambda: KDTree(points).query(points, 8, workers=-1))[1]
-        first, steady, result = _steady(call)
+        peer = steady(lambda: KDTree(points).query(points, 8, workers=-1))[1]
+        first, seconds, result = steady(call)
         results[name] = {
             "first_s": first,
-            "steady_s": steady,
+            "steady_s": seconds,
             "kdtree_s": peer,
-            "time_ratio": steady / peer,
+            "time_ratio": seconds / peer,
         }
         return result
 
@@ -48,7 +37,7 @@ def slopes_and_nets(figure: Figure, samples: int, kinds: list[str], radii: list[
         points, values = workloads.synthetic(kind, samples, 2)
         found = record(f"smoothness, {kind}", points, partial(hj.smoothness, points, values))
         want = reference.pmse(points, values, points[:CHECKED])[1]
-        _require(
+        require(
             np.allclose(found.pointwise[:CHECKED], want, rtol=1e-5, atol=0),
             "the slopes match float64",
         )
@@ -56,7 +45,7 @@ def slopes_and_nets(figure: Figure, samples: int, kinds: list[str], radii: list[
         centres = KDTree(
             points[record(f"net, radius {radius:g}", points, partial(hj.net, points, radius))]
         )
-        _require(
+        require(
             centres.query(points, workers=-1)[0].max() <= radius
             and not centres.query_pairs(radius),
             "the net covers and packs",
@@ -73,26 +62,26 @@ def relabelling(figure: Figure, sizes: list[int], highs_up_to: int) -> Record:
     for size in sizes:
         points, truth, labels = workloads.noisy_step(size, 2, noise=0.1)
         budget = hj.smoothness(points, truth).mean
-        first, steady, found = _steady(
+        first, seconds, found = steady(
             partial(hj.learn.relabel, points, labels, budget), 1 + 2 * (size <= highs_up_to)
         )
-        _require(
+        require(
             found.converged and hj.smoothness(points, found.values).mean <= budget * (1 + 1e-5),
             "the labels are feasible and near the optimum",
         )
         result = {
             "first_s": first,
-            "steady_s": steady,
+            "steady_s": seconds,
             "rounds": found.rounds,
             "peak_mb": peak_megabytes(),
         }
         if size <= highs_up_to:
-            seconds, optimum = timed(partial(highs_optimum, cdist(points, points), labels, budget))
-            _require(
+            highs_s, optimum = timed(partial(highs_optimum, cdist(points, points), labels, budget))
+            require(
                 found.lower - 1e-9 <= optimum <= found.objective + 1e-9,
                 "the bounds hold the optimum",
             )
-            result |= {"highs_s": seconds, "times_faster": seconds / steady}
+            result |= {"highs_s": highs_s, "times_faster": highs_s / seconds}
         results[str(size)] = result
     axes = figure.subplots()
     for field, label in (("steady_s", "holderjax"), ("highs_s", "HiGHS, full programme")):

@@ -86,6 +86,11 @@ class Extension:
             return host.prepare(team, self._solver, queries).search
 
     @property
+    def samples(self) -> Samples:
+        """Checked and merged, on the host."""
+        return self._solver.samples
+
+    @property
     def sample_count(self) -> int:
         """The samples, less those merged into another at the same position."""
         return len(self._samples.rows)
@@ -95,7 +100,7 @@ class Extension:
         return f"Extension({self.sample_count:,} samples, {beta=}, {metric=})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Extension, (self._solver.samples, None, self.report)
+        return Extension, (self.samples, None, self.report)
 
     def tree_flatten(self) -> tuple[tuple[Samples, Model], None]:
         # The index travels with the samples, so that a jitted function does not rebuild it.

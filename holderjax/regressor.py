@@ -1,5 +1,6 @@
 """`HolderRegressor`: the scikit-learn estimator."""
 
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,11 @@ from holderjax.learn.methods import Settings
 
 
 def _check_weights(given: Any, count: int) -> np.ndarray:
-    weights = np.full(count, 1.0 if given is None else given) if np.isscalar(given) or given is None else given
+    weights = (
+        np.full(count, 1.0 if given is None else given)
+        if np.isscalar(given) or given is None
+        else given
+    )
     weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.shape != (count,) or weights.min() < 0:
         raise ValueError(f"sample_weight must be {count} numbers >= 0, one for each row.")
@@ -74,23 +79,44 @@ class HolderRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A row of weight 2 counts as two rows, and one of weight 0 as none."""
-        X, y = validate_data(self, X, y, dtype=np.float64, copy=True, multi_output=True, y_numeric=True)
+        X, y = validate_data(
+            self, X, y, dtype=np.float64, order="C", copy=True, multi_output=True, y_numeric=True
+        )
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         weights = _check_weights(sample_weight, len(y))
         learn = bool(self.learn_metric) and self.scale is None and self.metric in NORMS
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        settings = Settings(self.method, learn, self.budget, self.loss, seed)
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        settings = Settings(self.method, learn, self.budget, self.loss, int(seed))
         measured = not (learn and self.method == "boosted")
         columns = [
             checked_dataset(X, column, weights, self.beta, self.metric, self.scale, measured)
             for column in y.reshape(len(y), -1).T
         ]
-        fitted = [Fitted.of(column.subset(weights > 0), settings) for column in columns]
-        return self._adopt(fitted, y.ndim == 1, weights > 0)
-
-    def _adopt(self, fitted: list[Fitted], one_column: bool, used: np.ndarray) -> Self:
-        self.fitted_, self.one_column_, self.used_rows_ = fitted, one_column, used
+        self.fitted_ = [Fitted.of(column.subset(weights > 0), settings) for column in columns]
+        self.one_column_, self.used_rows_ = y.ndim == 1, weights > 0
         return self
+
+    @classmethod
+    def around(cls, fitted: Fitted, names: list[str] | None) -> Self:
+        """The estimator of a model that was fitted elsewhere."""
+        geometry, settings = fitted.data.geometry, fitted.trained.settings
+        model = cls(
+            settings.method,
+            beta=geometry.beta,
+            metric=geometry.metric,
+            scale=geometry.scale if np.any(geometry.scale != 1) else None,
+            learn_metric=settings.learn_metric,
+            budget=settings.budget,
+            loss=settings.loss,
+            random_state=settings.seed,
+        )
+        model.fitted_, model.one_column_ = [fitted], True
+        model.used_rows_, model.n_features_in_ = np.ones(len(fitted.data), bool), geometry.dim
+        if names:
+            model.feature_names_in_ = np.array(names, object)
+        return model
 
     def _queries(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -120,7 +146,9 @@ class HolderRegressor(RegressorMixin, BaseEstimator):
         geometry = self.fitted_[0].data.geometry
         if geometry.scale.ndim != 1:
             raise AttributeError("This metric has no scale for each feature.")
-        scales = [f.learnt.scales(f.data.points) if f.learnt else geometry.scale for f in self.fitted_]
+        scales = [
+            f.learnt.scales(f.data.points) if f.learnt else geometry.scale for f in self.fitted_
+        ]
         return self._by_output(scales, 0)
 
     @property

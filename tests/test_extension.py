@@ -164,6 +164,7 @@ def test_importing_has_no_side_effects():
 import sys, jax
 before = dict(jax.config.values)
 import holderjax
+holderjax.extend, holderjax.learn, holderjax.theory, holderjax.save
 assert before.items() <= jax.config.values.items()
 assert not {"pandas", "xarray", "matplotlib", "sklearn"} & set(sys.modules)
 jax.config.update("jax_num_cpu_devices", 2)  # raises once a backend has started

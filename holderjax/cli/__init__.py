@@ -1,23 +1,42 @@
 """The `holderjax` command."""
 
+import inspect
 import os
+import signal
 import sys
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import jax
 import typer
 
 from holderjax import __version__
-from holderjax.cli.demo import demo
-from holderjax.cli.grid import grid
-from holderjax.cli.predict import predict
-from holderjax.cli.report import say
-from holderjax.cli.slopes import slopes
+from holderjax.cli.options import COMMANDS
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (demo, grid, predict, slopes):
-    app.command()(command)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _register(options: Any) -> None:
+    """A command whose parameters are the fields of `options`, its own first."""
+    name = options.__name__.lower()
+
+    def command(**given: Any) -> None:
+        import_module(f"{__name__}.{name}").run(options(**given))
+
+    parameters = inspect.signature(options).parameters
+    names = (key for kind in options.__mro__ for key in inspect.get_annotations(kind))
+    vars(command)["__signature__"] = inspect.Signature([parameters[key] for key in names])
+    command.__annotations__ = {key: parameter.annotation for key, parameter in parameters.items()}
+    app.command(name, help=options.__doc__)(command)
+
+
+for _options in COMMANDS:
+    _register(_options)
 
 
 def _show_version(wanted: bool) -> None:
@@ -27,7 +46,7 @@ def _show_version(wanted: bool) -> None:
 
 
 @app.callback()
-def _options(
+def _common(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
@@ -43,10 +62,10 @@ def _keep_compiled_code() -> None:
             folder.mkdir(0o700, parents=True, exist_ok=True)
             folder.chmod(0o700)
         except (OSError, RuntimeError) as error:
-            say(f"Compiled code will not be kept: {error}")
+            print(f"Compiled code will not be kept: {error}", file=sys.stderr)
             return
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 
 def run(arguments: list[str] | None = None) -> None:
@@ -58,7 +77,7 @@ def run(arguments: list[str] | None = None) -> None:
             f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}"
         )
     except MemoryError:
-        sys.exit("Error: out of memory. Use a smaller grid or fewer queries.")
+        sys.exit("Error: out of memory. Use fewer samples, or an output that streams.")
     except (ValueError, RuntimeError) as error:
         sys.exit(f"Error: {error}")
 
@@ -67,4 +86,7 @@ def main() -> None:
     # By default JAX takes 75% of a GPU, which a notebook beside this process may already hold.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     _keep_compiled_code()
+    for name in ("SIGTERM", "SIGHUP"):  # unwind as on Ctrl-C, which removes unfinished files
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     run()

@@ -1,36 +1,26 @@
 """`holderjax demo`."""
 
 import time
-from pathlib import Path
-from typing import Annotated
 
 import jax
 import numpy as np
-from typer import Option
 
-from holderjax import extend
-from holderjax.cli import options
+from holderjax import extend, plot
+from holderjax.cli.options import Demo
 from holderjax.cli.report import conclude, progress, say
 from holderjax.io.atomic import atomically
-from holderjax.io.output import check_output
+from holderjax.io.output import check_outputs
+from holderjax.terrain import jacksboro
 
 SAMPLES = 20_000
 REFINEMENT = 6  # nodes to a cell of the terrain, so that every cell is also a node
 
 
-def demo(
-    folder: Annotated[
-        Path, Option("--output", "-o", metavar="DIR", help="The folder for the picture.")
-    ] = Path("holderjax-demo"),
-    as_json: options.Json = False,
-) -> None:
-    """Rebuild real terrain from scattered samples, on five million points. Needs no file."""
-    from holderjax import plot
-    from holderjax.terrain import jacksboro
-
+def run(options: Demo) -> None:
+    folder = options.folder
     folder.mkdir(parents=True, exist_ok=True)
     picture = folder / "demo.png"
-    check_output(picture)
+    check_outputs([picture], [], None)
     terrain = jacksboro()
     points, values, unseen = terrain.sample(SAMPLES)
     x, y = (
@@ -55,9 +45,9 @@ def demo(
     rmse = float(np.sqrt(np.mean(errors**2)))
 
     figure, (left, right) = plot.new_figure(2)
-    frame = plot.Frame(points, ["east (km)", "north (km)"])
-    plot.draw_grid(left, frame, x, y, found.value, "elevation (m)", cmap="terrain")
-    plot.draw_grid(right, frame, x, y, found.slope, "slope (m/km)", cmap="magma")
+    names = "east (km)", "north (km)"
+    plot.grid(left, x, y, found.value, points, labels=[*names, "elevation (m)"], cmap="terrain")
+    plot.grid(right, x, y, found.slope, points, labels=[*names, "slope (m/km)"], cmap="magma")
     with atomically(picture) as scratch:
         plot.save(figure, scratch)
 
@@ -79,5 +69,5 @@ def demo(
             "rmse": rmse,
             "outputs": [str(picture)],
         },
-        as_json,
+        options.as_json,
     )

@@ -1,133 +1,115 @@
 """`holderjax grid`."""
 
 import time
-from enum import StrEnum
-from typing import Annotated
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-from typer import Option
 
-from holderjax.cli import options
-from holderjax.cli.methods import fit
+from holderjax.cli import models
+from holderjax.cli.options import Grid, numbers
+from holderjax.cli.outputs import figure_file, writing, wrote
 from holderjax.cli.report import conclude, progress, say
-from holderjax.cli.survey import Survey, load_survey
-from holderjax.io.grids import Grid, bounding_region, check_format, plan_grid, write_grid
-from holderjax.io.atomic import atomically
-from holderjax.io.output import check_output
-from holderjax.io.table import read_table
+from holderjax.io import cluster
+from holderjax.io.output import GRIDS, check_outputs, require_space
+from holderjax.io.pipeline import overlapped
+from holderjax.io.rasters import raster_file, widen
+from holderjax.labels import Labels, parse_crs
+from holderjax.regions import plan_grid
+
+MAP_NODES = 2**11  # along a side, of those that are kept for a map
 
 
-class Registration(StrEnum):
-    node = "node"
-    pixel = "pixel"
+@contextmanager
+def _map_file(path: Path, labels: Labels, model: models.Model) -> Iterator[Callable[..., None]]:
+    x, y = labels.grid.axes
+    across, up = (-(-len(axis) // MAP_NODES) for axis in (x, y))
+
+    def draw(plot: Any, axes: list[Any], kept: list[Any]) -> None:
+        values = np.vstack([part for (part,) in kept])
+        context = models.map_context(model)
+        plot.grid(axes[0], x[::across], y[::up], values, model.data.points, **context)
+
+    with figure_file(path, labels.provenance, draw) as keep:
+        yield lambda slab, layers: keep(layers[0][-slab.start % up :: up, ::across].copy())
 
 
-def _plan(
-    survey: Survey, region: str | None, spacing: str | None, shape: str | None, pixel: bool
-) -> Grid:
-    dim, ends = survey.points.shape[1], options.numbers(region, "--region")
-    if dim > 3:
-        raise ValueError(
-            f"A grid has at most 3 axes, but there are {dim} coordinates. Choose some with "
-            "--coords."
-        )
-    if ends and len(ends) != 2 * dim:
-        raise ValueError(
-            f"--region needs {2 * dim} numbers: the two ends of {', '.join(survey.names[:-1])}."
-        )
-    box = np.reshape(ends, (dim, 2)) if ends else bounding_region(survey.points)
-    layout = plan_grid(
-        box, options.numbers(spacing, "--spacing"), options.numbers(shape, "--shape"), pixel
+def run(options: Grid) -> None:
+    started, outputs = time.perf_counter(), options.outputs
+    check_outputs(outputs, [options.samples], GRIDS)
+    suffixes = [path.suffix.lower() for path in outputs]
+    if options.coordinator:
+        if suffixes != [".zarr"]:
+            raise ValueError("Several processes can share only one output, a .zarr.")
+        cluster.join(options.coordinator, options.processes, options.process)
+    elif options.processes or options.process is not None:
+        raise ValueError("--processes and --process need a --coordinator.")
+
+    source = models.open_samples(options.samples, options)
+    models.check_drawable(source, outputs)
+    geographic = models.is_geographic(source)
+    sizes = (numbers(getattr(options, key), f"--{key}") for key in ("region", "spacing", "shape"))
+    region, spacing, shape = sizes
+    on_sphere = source.data.geometry.metric == "great_circle"
+    grid = plan_grid(
+        source.data.points, on_sphere, region, spacing, shape, options.registration == "pixel"
     )
-    if survey.metric == "great_circle" and np.abs(layout.axes[1]).max() > 90:
-        raise ValueError(
-            "The grid would pass a pole. Give a --region within latitudes -90 to 90 that the "
-            "spacing divides."
+    if grid.grew:
+        box = ",".join(f"{end:.10g}" for end in grid.region.flat)
+        say(f"The region grew to {box}, a whole number of cells")
+    if len(grid.shape) != 2 and {".tif", ".tiff"} & set(suffixes):
+        raise ValueError("A GeoTIFF has two axes. Write .nc or .zarr, or choose two with --coords.")
+    crs = parse_crs(options.crs, geographic)
+    for path, suffix in zip(outputs, suffixes, strict=True):
+        require_space(path, grid.size * {".png": 0, ".zarr": 1}.get(suffix, 8))
+
+    model = models.fit(source, options, "exact", mapping=True)
+    layers = models.layers_of(model, options)
+    *axis_names, name = model.schema.labels
+    provenance = layers.provenance | {"samples_file": options.samples.name}
+    labels = Labels(grid, axis_names, [name, *layers.names], geographic, crs, provenance)
+    ends = np.full(2, np.nan)
+
+    def opener(path: Path) -> Any:
+        return (
+            _map_file(path, labels, model) if path.suffix == ".png" else raster_file(path, labels)
         )
-    if not np.array_equal(layout.region, box):
-        say(
-            f"The region grew to {','.join(f'{end:.10g}' for end in layout.region.flat)}, a whole "
-            "number of cells"
-        )
-    return layout
 
+    def compute(slab: slice) -> list[np.ndarray]:
+        found = layers.on(grid.axes_of(slab), advance)
+        ends[:] = widen(ends, found[0])
+        return found
 
-def grid(
-    samples: options.SamplesFile,
-    outputs: options.Outputs,
-    region: Annotated[
-        str | None, Option(metavar="W,E,S,N", help="Default: the box of the samples.")
-    ] = None,
-    spacing: Annotated[str | None, Option(metavar="S", help="Between nodes; or SX,SY.")] = None,
-    shape: Annotated[
-        str | None,
-        Option(metavar="NX,NY", help="Values along each axis. Default: 501 on the longest."),
-    ] = None,
-    registration: Annotated[
-        Registration,
-        Option(case_sensitive=False, help="Values on nodes, or at the centres of cells."),
-    ] = Registration.node,
-    method: options.Method = options.MethodName.exact,
-    budget: options.Budget = None,
-    loss: options.Loss = None,
-    coords: options.Coords = None,
-    value: options.Value = None,
-    beta: options.Beta = 1.0,
-    metric: options.Metric = None,
-    scale: options.Scale = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = "utf-8",
-    as_json: options.Json = False,
-) -> None:
-    """Extend samples to a regular grid."""
-    started = time.perf_counter()
-    for path in outputs:
-        check_output(path, [samples])
-    survey = load_survey(read_table(samples, decimal, encoding), coords, value, beta, metric, scale)
-    survey.check_drawable(outputs)
-    layout = _plan(survey, region, spacing, shape, registration == Registration.pixel)
-    for path in outputs:
-        check_format(path, layout)
+    slabs = cluster.own(grid.slabs) if options.coordinator else grid.slabs
+    nodes = sum(slab.stop - slab.start for slab in slabs) * grid.size // grid.shape[-1]
+    search = models.search_name(model, grid.size // len(grid.slabs))
+    files = (
+        cluster.shared_store(outputs[0], labels)
+        if options.coordinator
+        else writing(outputs, opener)
+    )
+    with files as write, progress("Gridding", nodes) as advance:
+        overlapped(slabs, compute, write)
 
-    extension, fitting = fit(survey, method, budget, loss)
-    with progress("Gridding", layout.size) as advance:
-        search = extension.prepare(layout.size)
-        values = extension.grid(*layout.axes, progress=advance)
-    for path in outputs:
-        with atomically(path) as scratch:
-            if scratch.suffix == ".png":
-                from holderjax import plot
-
-                figure, (axes,) = plot.new_figure()
-                x, y = layout.axes
-                plot.draw_grid(axes, survey.frame(), x, y, values, survey.names[-1])
-                plot.save(figure, scratch)
-            else:
-                write_grid(
-                    scratch,
-                    layout,
-                    values,
-                    survey.names,
-                    survey.geographic,
-                    survey.attributes | fitting,
-                )
-
-    seconds, low, high = time.perf_counter() - started, float(values.min()), float(values.max())
+    seconds, (low, high) = time.perf_counter() - started, ends.tolist()
+    empty, whose = np.isnan(low), " (this process's part)" * bool(options.coordinator)
+    spread = "values, all empty" if empty else f"values from {low:.6g} to {high:.6g}"
     conclude(
-        f"Wrote {', '.join(map(str, outputs))}: {' × '.join(map(str, layout.shape))} values "
-        f"from {low:.6g} to {high:.6g}, by the {search} search, in {seconds:.1f} s",
-        survey.summary
-        | fitting
+        f"{wrote(outputs)}: {' × '.join(map(str, grid.shape))} {spread}{whose}, by the {search} "
+        f"search, in {seconds:.1f} s{model.verdict}",
+        model.summary
         | {
-            "shape": layout.shape,
-            "region": layout.region.ravel().tolist(),
-            "spacing": layout.spacing.tolist(),
-            "registration": registration,
-            "min": low,
-            "max": high,
+            "shape": grid.shape,
+            "region": grid.region.ravel().tolist(),
+            "spacing": grid.spacing.tolist(),
+            "registration": options.registration,
+            "min": None if empty else low,
+            "max": None if empty else high,
             "search": search,
             "seconds": seconds,
             "outputs": list(map(str, outputs)),
         },
-        as_json,
+        options.as_json,
     )

@@ -1,81 +1,89 @@
 """`holderjax predict`."""
 
+import itertools
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
 import numpy as np
-from typer import Argument
 
-from holderjax.cli import options
-from holderjax.cli.methods import fit
+from holderjax.cli import models
+from holderjax.cli.options import Predict
+from holderjax.cli.outputs import figure_file, writing, wrote
+from holderjax.cli.reading import Tally, dialect, mention_renaming, naming_lines
 from holderjax.cli.report import conclude, progress
-from holderjax.cli.survey import describe, load_survey, mention_renaming, naming_lines
-from holderjax.io.annotated import write_annotated
+from holderjax.io.annotated import annotated_file
 from holderjax.io.columns import match, matrix
-from holderjax.io.atomic import atomically
-from holderjax.io.output import check_output
-from holderjax.io.table import read_table
+from holderjax.io.output import TABLES, check_outputs
+from holderjax.io.pipeline import overlapped
+from holderjax.io.reader import STANDARD_INPUT, read_runs
+from holderjax.io.table import Table
+
+MAP_POINTS = 2**16  # of each run of rows, that are kept for a map
 
 
-def predict(
-    samples: options.SamplesFile,
-    queries: Annotated[
-        Path, Argument(metavar="QUERIES", help="A table with the samples' coordinate columns.")
-    ],
-    outputs: options.Outputs,
-    method: options.Method = options.MethodName.exact,
-    budget: options.Budget = None,
-    loss: options.Loss = None,
-    coords: options.Coords = None,
-    value: options.Value = None,
-    beta: options.Beta = 1.0,
-    metric: options.Metric = None,
-    scale: options.Scale = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = "utf-8",
-    as_json: options.Json = False,
-) -> None:
-    """Add a prediction and its slope to each row of a table."""
-    started = time.perf_counter()
-    for path in outputs:
-        check_output(path, [samples, queries])
-    survey = load_survey(read_table(samples, decimal, encoding), coords, value, beta, metric, scale)
-    survey.check_drawable(outputs)
-    table = read_table(queries, decimal, encoding)
-    columns = match(table, survey.selection)
-    places = matrix(table, columns)
-    answered = len(describe(table, columns, places, "No prediction for"))
+@contextmanager
+def _map_file(path: Path, model: models.Model, columns: list[int]) -> Iterator[Callable[..., None]]:
+    def draw(plot: Any, axes: list[Any], kept: list[Any]) -> None:
+        places, values = map(np.concatenate, zip(*kept, strict=True))
+        plot.points(axes[0], places, values, model.data.points, **models.map_context(model))
 
-    extension, fitting = fit(survey, method, budget, loss)
-    with naming_lines(table, np.arange(len(table))), progress("Predicting", len(table)) as advance:
-        search = extension.prepare(len(table))
-        found = extension.evaluate(places, progress=advance)
-    added = {"prediction": found.value, "slope": found.slope}
-    mention_renaming(table, list(added))
-    for path in outputs:
-        with atomically(path) as scratch:
-            if scratch.suffix == ".png":
-                from holderjax import plot
+    def thin(run: Table, layers: list[np.ndarray]) -> None:
+        step = len(run) // MAP_POINTS + 1
+        keep(matrix(run, columns)[::step].copy(), layers[0][::step].copy())
 
-                figure, (axes,) = plot.new_figure()
-                plot.draw_points(axes, survey.frame(), places, found.value, survey.names[-1])
-                plot.save(figure, scratch)
-            else:
-                write_annotated(scratch, table, added, survey.attributes | fitting)
+    with figure_file(path, model.fitted.provenance, draw) as keep:
+        yield thin
+
+
+def run(options: Predict) -> None:
+    started, outputs = time.perf_counter(), options.outputs
+    check_outputs(outputs, [options.samples, options.queries], TABLES)
+    if options.samples == options.queries == STANDARD_INPUT:
+        raise ValueError("Only one of SAMPLES and QUERIES can come from standard input.")
+    source = models.open_samples(options.samples, options)
+    models.check_drawable(source, outputs)
+    runs = read_runs(options.queries, dialect(options))
+    first = next(runs)
+    tally = Tally(first, match(first, source.schema))
+
+    model = models.fit(source, options, "exact")
+    layers = models.layers_of(model, options, always=["slope"])
+    added, answered = ["prediction", *layers.names], 0
+    provenance = layers.provenance | {"samples_file": options.samples.name}
+
+    def opener(path: Path) -> Any:
+        if path.suffix == ".png":
+            return _map_file(path, model, list(tally.columns))
+        return annotated_file(path, first, added, provenance)
+
+    def compute(item: tuple[Table, np.ndarray]) -> list[np.ndarray]:
+        nonlocal answered
+        with naming_lines(item[0]):
+            found = layers.at(item[1], advance)
+        answered += int(np.isfinite(found[0]).sum())
+        return found
+
+    search = models.search_name(model, len(first))
+    items = ((run, tally.take(run)[0]) for run in itertools.chain([first], runs))
+    with writing(outputs, opener) as write, progress("Predicting", None) as advance:
+        overlapped(items, compute, lambda item, found: write(item[0], found))
+    tally.report("No prediction for")
+    mention_renaming(first, added)
 
     seconds = time.perf_counter() - started
     conclude(
-        f"Wrote {', '.join(map(str, outputs))}: {answered:,} predictions, by the {search} search, "
-        f"in {seconds:.1f} s",
-        survey.summary
-        | fitting
+        f"{wrote(outputs)}: {answered:,} predictions, by the {search} search, in {seconds:.1f} s"
+        + model.verdict,
+        model.summary
         | {
-            "queries": len(table),
+            "queries": tally.rows,
             "predictions": answered,
             "search": search,
             "seconds": seconds,
             "outputs": list(map(str, outputs)),
         },
-        as_json,
+        options.as_json,
     )

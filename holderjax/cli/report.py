@@ -32,7 +32,7 @@ def working(what: str) -> Iterator[None]:
 
 
 @contextmanager
-def progress(what: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress(what: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """A bar on a terminal, and a line every few seconds in a log."""
     console = Console(stderr=True)
     if console.is_terminal:
@@ -47,6 +47,6 @@ def progress(what: str, total: int) -> Iterator[Callable[[int], None]]:
         done += count
         if time.monotonic() - last > LOG_SECONDS:
             last = time.monotonic()
-            say(f"{what}: {done / total:.0%}")
+            say(f"{what}: {done / total:.0%}" if total else f"{what}: {done:,} so far")
 
     yield log

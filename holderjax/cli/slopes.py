@@ -1,84 +1,49 @@
 """`holderjax slopes`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from typer import Option
 
-from holderjax import Smoothness, residuals, smoothness
-from holderjax.cli import options
+from holderjax import __version__, residuals, smoothness
+from holderjax.cli.models import map_context
+from holderjax.cli.options import Slopes
+from holderjax.cli.outputs import figure_file, writing, wrote
+from holderjax.cli.reading import mention_renaming, naming_lines
 from holderjax.cli.report import conclude, working
-from holderjax.cli.survey import Survey, load_survey, mention_renaming, naming_lines
-from holderjax.io.annotated import write_annotated
-from holderjax.io.atomic import atomically
-from holderjax.io.output import check_output
-from holderjax.io.table import read_table
+from holderjax.cli.survey import Survey, load_survey
+from holderjax.io.annotated import annotated_file
+from holderjax.io.output import TABLES, check_outputs
 
 
 def _listing(survey: Survey, chosen: np.ndarray, **columns: np.ndarray) -> pd.DataFrame:
     """Rows are counted from 1, below the header."""
-    table = survey.selection.table
+    table = survey.table
     where = {"row": survey.rows + 1} | (
         {"line": table.places[survey.rows]} if table.noun == "line" else {}
     )
     return pd.DataFrame(
         {
             name: cells[chosen]
-            for name, cells in (where | {"value": survey.values} | columns).items()
+            for name, cells in (where | {"value": survey.data.values} | columns).items()
         }
     )
 
 
-def _draw(survey: Survey, found: Smoothness, suspects: np.ndarray, path: Path) -> None:
-    from holderjax import plot
-
-    figure, (left, right) = plot.new_figure(2)
-    if survey.points.shape[1] == 2:
-        frame = survey.frame()
-    else:  # the first two coordinates, or the only one and the value
-        frame = plot.Frame(np.column_stack([survey.points, survey.values])[:, :2], survey.names)
-    plot.draw_slopes(left, frame, found.pointwise, suspects)
-    plot.draw_tail(right, found.pointwise, found.mean, found.weak)
-    plot.save(figure, path)
-
-
-def slopes(
-    samples: options.SamplesFile,
-    outputs: Annotated[
-        list[Path] | None,
-        Option(
-            "--output",
-            "-o",
-            help="A table (.csv, .nc, .npy) or a figure (.png). Repeat it for several.",
-        ),
-    ] = None,
-    top: Annotated[int, Option(min=1, help="How many steep samples and suspects to list.")] = 20,
-    coords: options.Coords = None,
-    value: options.Value = None,
-    beta: options.Beta = 1.0,
-    metric: options.Metric = None,
-    scale: options.Scale = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = "utf-8",
-    as_json: options.Json = False,
-) -> None:
-    """Measure how rough the samples are and where, and list those that look wrong."""
-    outputs = outputs or []
-    for path in outputs:
-        check_output(path, [samples])
-    table = read_table(samples, decimal, encoding)
-    survey = load_survey(table, coords, value, beta, metric, scale)
+def run(options: Slopes) -> None:
+    outputs, beta, top = options.outputs or [], options.beta, options.top
+    check_outputs(outputs, [options.samples], TABLES)
+    survey = load_survey(options.samples, options)
+    table, points, values = survey.table, survey.data.points, survey.data.values
+    metric, scale = survey.data.geometry.metric, survey.data.geometry.scale
     with naming_lines(table, survey.rows), working("Finding slopes and neighbours"):
-        found = smoothness(survey.points, survey.values, beta, survey.metric, scale=survey.scale)
-        residual = residuals(survey.points, survey.values, survey.metric, scale=survey.scale)
+        found = smoothness(points, values, beta, metric, scale=scale)
+        residual = residuals(points, values, metric, scale=scale)
     neighbour = np.where(found.steepest < 0, 0, survey.rows[found.steepest] + 1)
 
     # A row that repeats an earlier one is not listed again.
-    distinct = np.flatnonzero(
-        ~pd.DataFrame(np.column_stack([survey.points, survey.values])).duplicated()
-    )
+    distinct = np.flatnonzero(~pd.DataFrame(np.column_stack([points, values])).duplicated())
 
     def largest(sizes: np.ndarray) -> np.ndarray:
         order = distinct[np.argsort(-sizes[distinct], kind="stable")[:top]]
@@ -91,10 +56,10 @@ def slopes(
             largest(found.pointwise),
             slope=found.pointwise,
             neighbour=neighbour,
-            neighbour_value=survey.values[found.steepest],
+            neighbour_value=values[found.steepest],
         ),
         "suspects": _listing(
-            survey, suspects, neighbours_median=survey.values - residual, residual=residual
+            survey, suspects, neighbours_median=values - residual, residual=residual
         ),
     }
 
@@ -108,31 +73,43 @@ def slopes(
         added[name][survey.rows] = cells
     if outputs:
         mention_renaming(table, list(added))
-    for path in outputs:
-        with atomically(path) as scratch:
-            if scratch.suffix == ".png":
-                _draw(survey, found, suspects, scratch)
-            else:
-                write_annotated(scratch, table, added, survey.attributes)
+    provenance = {"source": f"holderjax {__version__}", "metric": metric, "beta": beta}
+    provenance |= {"scale": scale.ravel().tolist()} if options.scale else {}
+
+    def draw(plot: Any, axes: list[Any], _: Any) -> None:
+        context = map_context(survey)
+        if points.shape[1] != 2:  # the first two coordinates, or the only one and the value
+            context = {"labels": survey.schema.labels}
+        places = np.column_stack([points, values])[:, :2]
+        plot.slopes(axes[0], places, found.pointwise, suspects, **context)
+        plot.tail(axes[1], found)
+
+    def opener(path: Path) -> Any:
+        if path.suffix == ".png":
+            return figure_file(path, provenance, draw, panels=2)
+        return annotated_file(path, table, list(added), provenance)
+
+    with writing(outputs, opener) as write:
+        write(table, list(added.values()))
 
     averages = {"mean": float(found.mean), "weak": float(found.weak), "max": float(found.max)}
-    unit = "km" if survey.metric == "great_circle" and survey.scale is None else "unit of distance"
+    unit = "km" if metric == "great_circle" and scale == 1 else "unit of distance"
     titles = (
         "Steepest samples, with the row that each disagrees with",
         "Suspects, by their residual from the median of their neighbours",
     )
     text = [
-        f"Slope of {survey.names[-1]} per {unit}{f' ^ {beta:g}' * (beta != 1)}: "
+        f"Slope of {survey.schema.labels[-1]} per {unit}{f' ^ {beta:g}' * (beta != 1)}: "
         + ", ".join(f"{k} {v:.6g}" for k, v in averages.items())
     ]
     for title, listing in zip(titles, lists.values(), strict=True):
         if len(listing):
             text.append(f"{title}\n{listing.to_string(index=False, float_format='{:.6g}'.format)}")
     if outputs:
-        text.append(f"Wrote {', '.join(map(str, outputs))}")
+        text.append(wrote(outputs))
     records = {name: listing.to_dict("records") for name, listing in lists.items()}
     conclude(
         "\n\n".join(text),
         survey.summary | averages | records | {"outputs": list(map(str, outputs))},
-        as_json,
+        options.as_json,
     )

@@ -73,11 +73,12 @@ def column_names(data: Any) -> tuple[str, ...] | None:
     return names if names and distinct else None
 
 
-def name_rows(rows: Sequence[int] | np.ndarray, noun: str = "row") -> str:
-    """'row 3', or 'rows 3, 5, 8, 9, 12 and 40 more'."""
+def name_rows(rows: Sequence[int] | np.ndarray, noun: str = "row", count: int = 0) -> str:
+    """'row 3', or 'rows 3, 5, 8, 9, 12 and 40 more'. `count` is of all, if `rows` are the first."""
+    count = count or len(rows)
     shown = ", ".join(str(row) for row in rows[:ROWS_NAMED])
-    more = f" and {len(rows) - ROWS_NAMED:,} more" if len(rows) > ROWS_NAMED else ""
-    return f"{noun}{'s' * (len(rows) != 1)} {shown}{more}"
+    more = f" and {count - ROWS_NAMED:,} more" if count > ROWS_NAMED else ""
+    return f"{noun}{'s' * (count != 1)} {shown}{more}"
 
 
 class AboutRows(Exception):

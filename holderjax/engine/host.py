@@ -62,6 +62,6 @@ def run(
         question = solver.model(plan.search, plan.dtype).question
         order = partial(curve_order, team, question, samples.geometry.canonical, plan.batch)
         # A GPU sorts for itself.
-        batches = source(plan.batch, order if plan.search == "tree" and tuning.on_cpu() else None)
+        batches = source(plan.at_once, order if plan.search == "tree" and tuning.on_cpu() else None)
         team.drain((partial(work, plan, batch) for batch in batches), progress)
     return fields

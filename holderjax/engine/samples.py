@@ -166,12 +166,11 @@ def _first_at_zero(distances: np.ndarray) -> np.ndarray:
     return first
 
 
-def _merge(values: np.ndarray, first: np.ndarray, duplicates: str) -> np.ndarray:
-    """Put in the first row of each position the mean of its values."""
-    departure = values - values[first]  # exactly 0 where the values agree
-    conflicts = np.unique(first[departure.any(1)])
-    if not len(conflicts):
-        return values
+def report_conflicts(values: np.ndarray, first: np.ndarray, duplicates: str) -> None:
+    """Warn or raise, as `duplicates` asks, if rows at one position disagree."""
+    conflicts = np.unique(first[(values != values[first]).any(1)])
+    if not len(conflicts) or duplicates == "quiet":
+        return
     example = np.flatnonzero(first == conflicts[0])
     involved = np.isin(first, conflicts).sum()
     where = f"{len(conflicts):,} position{'s' * (len(conflicts) > 1)}"
@@ -182,8 +181,13 @@ def _merge(values: np.ndarray, first: np.ndarray, duplicates: str) -> np.ndarray
             "them all. Remove the wrong ones, or pass duplicates='mean' to average them."
         )
     message = f"{involved:,} samples with different values share {where} and were averaged"
-    if duplicates != "quiet":
-        warnings.warn(DuplicateWarning(message + " (first {rows}).", example), stacklevel=4)
+    warnings.warn(DuplicateWarning(message + " (first {rows}).", example), stacklevel=5)
+
+
+def _merge(values: np.ndarray, first: np.ndarray, duplicates: str) -> np.ndarray:
+    """Put in the first row of each position the mean of its values."""
+    report_conflicts(values, first, duplicates)
+    departure = values - values[first]  # exactly 0 where the values agree
     total = np.zeros_like(values)
     np.add.at(total, first, departure)
     return values + total / np.maximum(np.bincount(first, minlength=len(first)), 1)[:, None]

@@ -6,12 +6,12 @@ float64, on the caller's own coordinates.
 
 import threading
 from dataclasses import replace
-from functools import cache
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from holderjax.engine import devices
 from holderjax.engine.checks import default_float
 from holderjax.engine.geometry import limbs
 from holderjax.engine.model import Model, build_model
@@ -36,12 +36,9 @@ class Plan(NamedTuple):
     dtype: Any
     batch: int  # the one shape that is compiled
 
-
-@cache
-def compiled(kernel: Any, *static: str) -> Any:
-    """A kernel for the host to call. Only such an outermost call can ask for wide vectors."""
-    options = {"xla_cpu_prefer_vector_width": 512} if tuning.on_cpu() else None
-    return jax.jit(kernel, static_argnames=static, compiler_options=options)
+    @property
+    def at_once(self) -> int:
+        return self.batch * len(devices.local_devices())
 
 
 class Solver:
@@ -51,6 +48,7 @@ class Solver:
         self.samples = samples
         self.blur = single_blur(samples.geometry, samples.points)
         self._models: dict[tuple[str, str], Model] = {}
+        self._copies: dict[Any, search.Index] = {}
         self._lock = threading.Lock()
 
     def model(self, kind: str, dtype: Any) -> Model:
@@ -60,6 +58,14 @@ class Solver:
             if key not in self._models:
                 self._models[key] = jax.block_until_ready(build_model(self.samples, kind, dtype))
             return self._models[key]
+
+    def _indexes(self, plan: Plan, model: Model) -> search.Index:
+        """On every device."""
+        with self._lock:
+            key = plan.search, np.dtype(plan.dtype).name, devices.local_devices()
+            if key not in self._copies:
+                self._copies[key] = devices.replicated(model.indexes)
+            return self._copies[key]
 
     def plan(self, queries: int, double: bool) -> Plan:
         samples, sizes = self.samples, tuning.current()
@@ -80,7 +86,7 @@ class Solver:
         return Plan(kind, np.float64 if double else np.float32, batch)
 
     def solve(self, plan: Plan, queries: np.ndarray, slope: np.ndarray | None) -> Answer:
-        """The answer for at most `plan.batch` queries, with weights in the caller's units."""
+        """The answer for at most `plan.at_once` queries, with weights in the caller's units."""
         samples, model = self.samples, self.model(plan.search, plan.dtype)
         exact = samples.single_points and queries.dtype == np.float32
         queries = samples.geometry.canonical(queries)
@@ -107,8 +113,8 @@ class Solver:
                 f"The search did not settle at the query {queries[rows[0]]}. Please report this."
             )
         found, again = jax.tree.map(np.array, found), self.plan(len(rows), double=True)
-        for start in range(0, len(rows), again.batch):
-            part = rows[start : start + again.batch]
+        for start in range(0, len(rows), again.at_once):
+            part = rows[start : start + again.at_once]
             for field, redone in zip(found, self.solve(again, queries[part], slope), strict=True):
                 field[:, part] = redone
         return found
@@ -119,11 +125,12 @@ class Solver:
         count, question = len(queries), model.ask(slope)
         if plan.dtype == np.float32:
             question = replace(question, blur=np.float32(self.blur))
-        padded = padded_limbs(queries, plan.batch, plan.dtype, exact)
-        kernel = compiled(search.answer_in_order) if tuning.on_cpu() else search.answer
+        parts = devices.parts_of(count)
+        own = device_queries(queries, parts, plan.batch, plan.dtype, exact)
+        kernel = search.answer_in_order if tuning.on_cpu() else search.answer
         with working_in(plan.dtype):
-            found = kernel(model.indexes, question, *padded, np.int32(count))
-            return jax.tree.map(lambda field: np.asarray(field)[:, :count], found)
+            found = devices.on_devices(kernel, (self._indexes(plan, model), question), own)
+        return devices.joined(found, parts)
 
     def _doubtful(self, model: Model, queries: np.ndarray, found: Answer) -> np.ndarray:
         """Queries that did not settle, lie past the horizon, or lie within the blur of a sample."""
@@ -148,3 +155,13 @@ def padded_limbs(points: np.ndarray, size: int, dtype: Any, exact: bool = False)
     return jax.tree.map(
         lambda a: np.concatenate([a, np.ones((size - len(a), a.shape[1]), a.dtype)]), parts
     )
+
+
+def device_queries(
+    queries: np.ndarray, parts: list[slice], size: int, dtype: Any, exact: bool
+) -> list[tuple[Any, ...]]:
+    """For each device: its queries' two limbs, padded, and their count."""
+    return [
+        (*padded_limbs(queries[part], size, dtype, exact), np.int32(part.stop - part.start))
+        for part in parts
+    ]

@@ -8,13 +8,14 @@ from typing import Any
 import jax
 import numpy as np
 
+from holderjax.engine import devices
 from holderjax.engine.checks import Array, default_float
 from holderjax.engine.cloud import Cloud, question_among
 from holderjax.engine.geometry import Geometry, limbs
 from holderjax.engine.model import build_model, padded
 from holderjax.engine.precision import working_in
 from holderjax.engine.samples import Samples
-from holderjax.engine.solver import BROKEN_METRIC, Plan, Solver, compiled
+from holderjax.engine.solver import BROKEN_METRIC, Plan, Solver
 from holderjax.engine.streaming import Workers, workers
 from holderjax.kernels import search, slopes
 
@@ -64,9 +65,8 @@ def _attempt(
     def prepare() -> Any:
         with working_in(dtype):
             parts = limbs(padded(heights, capacity), dtype)
-            return slopes.with_heights(
-                solver.model(kind, dtype).indexes, *parts, gain.astype(dtype)
-            )
+            indexes = solver.model(kind, dtype).indexes
+            return devices.replicated(slopes.with_heights(indexes, *parts, gain.astype(dtype)))
 
     indexes = team.submit(prepare).result()
     slope, steepest = np.empty_like(values), np.empty(values.shape, int)
@@ -74,12 +74,14 @@ def _attempt(
     columns = np.arange(values.shape[1])[:, None]
 
     def one_window(start: int) -> bool:
-        live = min(size, count - start)
+        ends = (start + size * np.arange(len(devices.local_devices()) + 1)).clip(0, count).tolist()
+        parts = list(map(slice, ends, ends[1:]))
+        own = [(np.int32(part.start), np.int32(part.stop - part.start)) for part in parts]
         with working_in(dtype):
-            found = compiled(slopes.steepest_in_window, "size")(
-                indexes, question, np.int32(start), np.int32(live), size=size
+            found = devices.on_devices(
+                slopes.steepest_in_window, (indexes, question), own, size=size
             )
-            row, other, weight, settled = (np.asarray(field)[:, :live] for field in found)
+        row, other, weight, settled = devices.joined(found, parts)
         rise = values[other, columns] - values[row, columns]
         distance = np.multiply(weight, unit**geometry.beta, dtype=float)
         slope[row, columns], steepest[row, columns] = slopes.ratio(rise, distance, np), other
@@ -88,5 +90,6 @@ def _attempt(
         only_seems_to_coincide = dtype == np.float32 and rise[weight == 0].any()
         return bool(settled.all()) and not only_seems_to_coincide
 
-    tasks = [team.submit(one_window, start) for start in range(0, count, size)]
+    step = size * len(devices.local_devices())
+    tasks = [team.submit(one_window, start) for start in range(0, count, step)]
     return (slope, steepest) if all(task.result() for task in tasks) else None

@@ -16,9 +16,9 @@ import numpy as np
 from holderjax.engine.checks import default_float
 from holderjax.engine.precision import working_in
 from holderjax.engine.solver import padded_limbs
-from holderjax.kernels.cones import Question
 from holderjax.kernels import tuning
 from holderjax.kernels.arrays import bucket, ceil_div
+from holderjax.kernels.cones import Question
 from holderjax.kernels.curve import curve_codes, frame_rows
 
 # Gives a batch's rows in the result, and its coordinates. Workers call it, so it may be slow.
@@ -97,12 +97,9 @@ def curve_order(
     def encode(rows: slice) -> None:
         part = padded_limbs(canonical(queries[rows]), batch, dtype)
         with working_in(dtype):
-            codes = curve_codes(
-                question.space, part, padded_limbs(sample, len(sample), dtype)
-            )
-        keys[rows] = np.asarray(codes)[: rows.stop - rows.start].astype(np.int64) << 32 | np.arange(
-            rows.start, rows.stop
-        )
+            codes = curve_codes(question.space, part, padded_limbs(sample, len(sample), dtype))
+        numbers = np.arange(rows.start, rows.stop)
+        keys[rows] = np.asarray(codes)[: len(numbers)].astype(np.int64) << 32 | numbers
 
     for task in [team.submit(encode, rows) for rows in _shares(len(queries), batch)]:
         task.result()
@@ -144,9 +141,7 @@ def _block_shape(axes: Sequence[np.ndarray], nodes: int) -> list[int]:
     ]
 
 
-def gridded(
-    axes: Sequence[np.ndarray], batch: int, order_of: Order | None
-) -> Iterator[Batch]:
+def gridded(axes: Sequence[np.ndarray], batch: int, order_of: Order | None) -> Iterator[Batch]:
     """Blocks of a grid whose first axis varies fastest. All share one order, so none is sorted."""
     lengths = [len(axis) for axis in axes]
     share = bucket(math.prod(lengths) // (2 * worker_count()), LEAST_SHARE)

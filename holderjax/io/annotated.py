@@ -1,43 +1,57 @@
 """A table, written back with new columns."""
 
-import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
-from holderjax.io.output import distinct, variable_name, write_csv, write_netcdf
-from holderjax.io.table import Table
+from holderjax.io.output import distinct
+from holderjax.io.rows import row_file
+from holderjax.io.table import Table, holds_text
 
-IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # digits that a float would not give back
+IDENTIFIER = r"^(0\d+|\d{16,})$"  # digits that a float would not give back
 
 
-def _typed(table: Table, column: int) -> np.ndarray:
-    """Numbers if all of a column's cells are, and its text otherwise."""
+def _as_numbers(table: Table, column: int, lossless: bool) -> np.ndarray | None:
+    cells = table.columns[column]
+    if lossless and pc.any(pc.match_substring_regex(cells, IDENTIFIER)).as_py():
+        return None
     try:
         return table.numbers(column)
     except ValueError:
-        return table.columns[column]
+        return None
 
 
-def write_annotated(
-    path: Path, table: Table, added: dict[str, np.ndarray], attributes: dict[str, Any]
-) -> None:
-    """The table's own columns and order, then `added`. An .npy leaves out columns of text."""
-    names, own = distinct([*table.names, *added]), range(len(table.names))
-    if path.suffix == ".csv":
-        write_csv(path, names, [[*map(table.as_written, own), *added.values()]])
-        return
-    columns = [*(_typed(table, k) for k in own), *added.values()]
-    if path.suffix == ".npy":
-        np.save(path, np.column_stack([column for column in columns if column.dtype != object]))
-        return
-    for k in own:
-        cells = table.columns[k]
-        if cells.dtype == object and any(map(IDENTIFIER.fullmatch, cells)):
-            columns[k] = cells
-    variables = distinct(["row", *map(variable_name, names)])[1:]
-    described = (
-        ("row", column, {"long_name": name}) for column, name in zip(columns, names, strict=True)
-    )
-    write_netcdf(path, dict(zip(variables, described, strict=True)), {}, attributes)
+@contextmanager
+def annotated_file(
+    path: Path, first: Table, added: list[str], attributes: dict[str, Any]
+) -> Iterator[Callable[[Table, list[np.ndarray]], None]]:
+    """The table's own columns and order, then the `added` ones.
+
+    In a format with types, text becomes numbers if all of it is numbers in the `first` run.
+    """
+    own, typed, lossless = range(len(first.names)), path.suffix != ".csv", path.suffix != ".npy"
+    numeric = {
+        k
+        for k in own
+        if typed
+        and holds_text(first.columns[k])
+        and (first.is_numeric(k) or not lossless)
+        and _as_numbers(first, k, lossless) is not None
+    }
+
+    def column_of(table: Table, k: int) -> Any:
+        if k not in numeric:
+            return table.columns[k] if typed else table.as_written(k)
+        if (numbers := _as_numbers(table, k, lossless)) is None:
+            raise ValueError(
+                f"{table.path}: column {table.names[k]!r} starts as numbers, but holds text after "
+                f"{table.noun} {table.places[0]}. Write .csv, which keeps every cell as it is."
+            )
+        return numbers
+
+    with row_file(path, distinct([*first.names, *added]), attributes) as write:
+        yield lambda table, new: write([*(column_of(table, k) for k in own), *new])

@@ -17,12 +17,38 @@ class Selection(NamedTuple):
     value: int
 
     @property
-    def coord_names(self) -> list[str]:
-        return [self.table.names[k] for k in self.coords]
+    def schema(self) -> "Schema":
+        names, header = self.table.names, self.table.has_header
+        return Schema(
+            [names[k] for k in self.coords], names[self.value], header, self.coords, len(names)
+        )
+
+
+class Schema(NamedTuple):
+    """What must be known of the samples' file to read queries and to label results."""
+
+    coords: list[str]
+    value: str
+    has_header: bool
+    positions: list[int]
+    width: int
 
     @property
     def geographic(self) -> bool:
-        return [role_of(name) for name in self.coord_names] == GEOGRAPHIC
+        return [role_of(name) for name in self.coords] == GEOGRAPHIC
+
+    @property
+    def spatial(self) -> bool:
+        """The coordinates are places, in one unit, and not features in units of their own."""
+        named = all(map(role_of, self.coords))
+        return named or (not self.has_header and len(self.coords) <= 3)
+
+    @property
+    def labels(self) -> list[str]:
+        """Those of the coordinates, then that of the value."""
+        if self.has_header or len(self.coords) > 3:
+            return [*self.coords, self.value]
+        return [*"xyz"[: len(self.coords)], "value"]
 
 
 def matrix(table: Table, columns: Sequence[int]) -> np.ndarray:
@@ -100,18 +126,18 @@ def select(
     return Selection(table, axes, chosen)
 
 
-def match(queries: Table, samples: Selection) -> list[int]:
+def match(queries: Table, samples: Schema) -> list[int]:
     """The columns of `queries` that hold the samples' coordinates: by name if both have names."""
-    if queries.has_header and samples.table.has_header:
-        return [find(queries, name) for name in samples.coord_names]
+    if queries.has_header and samples.has_header:
+        return [find(queries, name) for name in samples.coords]
     numeric = _numeric(queries)
-    if len(samples.coords) == 2 and (named := _named_pair(queries, numeric)):
+    if len(samples.positions) == 2 and (named := _named_pair(queries, numeric)):
         return named
-    if len(queries.names) == len(samples.table.names):
-        return samples.coords
-    if len(numeric) == len(samples.coords):  # in the order of the samples' file
-        return [numeric[sorted(samples.coords).index(k)] for k in samples.coords]
+    if len(queries.names) == samples.width:
+        return samples.positions
+    if len(numeric) == len(samples.positions):  # in the order of the samples' file
+        return [numeric[sorted(samples.positions).index(k)] for k in samples.positions]
     raise ValueError(
         f"Cannot tell which of the {len(numeric)} numeric columns of {queries.path} are the "
-        f"{len(samples.coords)} coordinates. Give both files a header."
+        f"{len(samples.positions)} coordinates. Give both files a header."
     )

@@ -67,8 +67,7 @@ def _encode(thing: Any, arrays: dict[int, tuple[str, Any]]) -> Any:
             return {"names": [str(name) for name in thing]}
         return {"array": arrays.setdefault(id(thing), (f"a{len(arrays)}", thing))[0]}
     if isinstance(thing, Extension):
-        samples, _, report = thing.__reduce__()[1]
-        return {"Extension": fields({"samples": samples, "report": report})}
+        return {"Extension": fields({"samples": thing.samples, "report": thing.report})}
     if kind == "HolderRegressor":
         return {kind: fields(_estimator_fields(thing))}
     if kind in RECORDS:
@@ -102,7 +101,7 @@ def _decode(thing: Any, arrays: dict[str, np.ndarray]) -> Any:
         from holderjax.regressor import HolderRegressor
 
         model = HolderRegressor()
-        vars(model).update(fields)
+        model.__dict__.update(fields)
         return model
     if kind == "Extension":
         return Extension(**fields)
@@ -119,11 +118,18 @@ def write_model(path: Path, model: Any, notes: dict[str, Any]) -> None:
     content = {"model": _encode(model, arrays), "notes": _encode(notes, arrays)}
     header = json.dumps({"format": FORMAT, "version": VERSION, **content}).encode()
     with atomically(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, allow_pickle=False, header=np.frombuffer(header, np.uint8), **dict(arrays.values()))
+        np.savez(
+            file,
+            allow_pickle=False,
+            header=np.frombuffer(header, np.uint8),
+            **dict(arrays.values()),
+        )
 
 
 def read_model(path: Path) -> tuple[Any, dict[str, Any]]:
-    foreign = ValueError(f"{path} is not a holderjax model. Make one with hj.save or holderjax fit.")
+    foreign = ValueError(
+        f"{path} is not a holderjax model. Make one with hj.save or holderjax fit."
+    )
     with path.open("rb") as file:
         if file.read(2) != b"PK":
             raise foreign
@@ -134,12 +140,24 @@ def read_model(path: Path) -> tuple[Any, dict[str, Any]]:
                     raise zipfile.BadZipFile("a checksum is wrong")
             file.seek(0)
             with np.load(file, allow_pickle=False) as stored:
-                header = json.loads(bytes(stored["header"])) if "header" in stored else {}
-                ours = isinstance(header, dict) and header.get("format") == FORMAT
+                text = bytes(stored.get("header", b""))
+                header = json.loads(text) if text.startswith(b"{") else {}
+                ours = header.get("format") == FORMAT
                 if ours and header["version"] <= VERSION:
                     arrays = dict(stored)
                     return _decode(header["model"], arrays), _decode(header["notes"], arrays)
-        except (zipfile.BadZipFile, zlib.error, ArithmeticError, AttributeError, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError) as error:
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            ArithmeticError,
+            AttributeError,
+            EOFError,
+            LookupError,
+            OSError,
+            RuntimeError,
+            TypeError,
+            ValueError,
+        ) as error:
             raise ValueError(
                 f"{path} is damaged ({error}). Copy it again, or fit the model again."
             ) from None

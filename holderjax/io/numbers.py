@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?")
 OTHER_MARK = {".": ",", ",": "."}
 
 

@@ -1,45 +1,73 @@
-"""Writing results so that a failure leaves no partial file and spares an existing one."""
+"""Checks on an output's name and place, made before any work."""
 
+import importlib.util
 import os
 import re
 import shutil
 import unicodedata
-import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from holderjax.io.numbers import is_missing, is_number
-
-SUFFIXES = (".csv", ".npy", ".nc", ".png")
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+TABLES = (".csv", ".parquet", ".npy", ".nc", ".png")
+GRIDS = (*TABLES, ".tif", ".tiff", ".zarr")
+EXTRAS = {"rasterio": "geo", "pyproj": "geo", "zarr": "zarr"}
+NEEDS = {".tif": "rasterio", ".tiff": "rasterio", ".zarr": "zarr"}
 
 
-def check_output(path: Path, inputs: Sequence[Path] = ()) -> None:
-    """Raise now whatever would stop `path` from being written later."""
-    if path.suffix.lower() not in SUFFIXES:
+def require(package: str, purpose: str) -> None:
+    if importlib.util.find_spec(package) is None:
         raise ValueError(
-            f"Cannot tell the format of {path}. End its name in one of {', '.join(SUFFIXES)}."
+            f"{purpose} needs {package}. Install it with pip, or install holderjax with its "
+            f"[{EXTRAS[package]}] extra."
         )
-    folder = path.resolve().parent
-    if not folder.is_dir():
+
+
+def _is_store(path: Path) -> bool:
+    return path.suffix.lower() == ".zarr" and any(
+        (path / n).exists() for n in (".zgroup", "zarr.json")
+    )
+
+
+def check_outputs(
+    paths: Sequence[Path], inputs: Sequence[Path], suffixes: Sequence[str] | None
+) -> None:
+    """Raise now whatever would stop these from being written later."""
+    for path in paths:
+        suffix, target = path.suffix.lower(), path.resolve()
+        if suffixes and suffix not in suffixes:
+            raise ValueError(
+                f"Cannot tell the format of {path}. End its name in one of {', '.join(suffixes)}."
+            )
+        if suffix in NEEDS:
+            require(NEEDS[suffix], f"Writing {suffix}")
+        if not target.parent.is_dir():
+            raise ValueError(
+                f"Cannot write {path}: the folder {path.parent} does not exist. Create it first."
+            )
+        if (
+            (path.is_dir() and not _is_store(path))
+            or not os.access(target.parent, os.W_OK)
+            or (path.exists() and not os.access(path, os.W_OK))
+        ):
+            raise ValueError(
+                f"Cannot write {path}: it is a folder, or is read-only. Choose another place."
+            )
+        if path.exists() and any(_holds(target, source) for source in inputs):
+            raise ValueError(f"{path} is also an input. Choose another name for the output.")
+
+
+def _holds(target: Path, source: Path) -> bool:
+    source = Path("/dev/stdin") if source == Path("-") else source
+    return source.exists() and (target.samefile(source) or target in source.resolve().parents)
+
+
+def require_space(path: Path, size: float) -> None:
+    free = shutil.disk_usage(path.resolve().parent).free
+    if size > free:
         raise ValueError(
-            f"Cannot write {path}: the folder {path.parent} does not exist. Create it first."
+            f"{path} needs {size / 1e9:,.3g} GB, which cannot fit in the {free / 1e9:,.3g} GB that "
+            "are free there. Use a coarser grid, or another disk."
         )
-    if (
-        path.is_dir()
-        or not os.access(folder, os.W_OK)
-        or (path.exists() and not os.access(path, os.W_OK))
-    ):
-        raise ValueError(
-            f"Cannot write {path}: it is a folder, or is read-only. Choose another place."
-        )
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-        raise ValueError(f"{path} is also an input. Choose another name for the output.")
 
 
 def distinct(names: Iterable[str]) -> list[str]:
@@ -55,35 +83,3 @@ def variable_name(name: str) -> str:
     """A name that NetCDF and GDAL accept."""
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     return re.sub(r"\W+", "_", letters).strip("_")[:200] or "value"
-
-
-def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from running a cell as a formula."""
-    return (
-        "'" + cell
-        if cell.startswith(FORMULA_STARTS) and not (is_number(cell) or is_missing(cell))
-        else cell
-    )
-
-
-def write_csv(path: Path, names: Sequence[str], blocks: Iterable[Sequence[np.ndarray]]) -> None:
-    """Each block is a run of rows, given by its columns."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        header: Any = [_as_text(name) for name in names]
-        for block in blocks:
-            columns = (list(map(_as_text, a)) if a.dtype == object else a for a in block)
-            pd.DataFrame(dict(enumerate(columns))).to_csv(
-                file, header=header, index=False, lineterminator="\n"
-            )
-            header = False
-
-
-def write_netcdf(
-    path: Path, variables: dict[str, Any], coords: dict[str, Any], attributes: dict[str, Any]
-) -> None:
-    import xarray as xr
-
-    dataset = xr.Dataset(variables, coords, {"Conventions": "CF-1.8", **attributes})
-    dataset.to_netcdf(
-        path, engine="scipy", encoding={name: {"_FillValue": None} for name in coords}
-    )

@@ -172,13 +172,14 @@ class Normed(Space):
 
     scale: Array
     order: float = field(metadata=STATIC)
+    most_columns: int = field(default=MAX_COLUMNS, metadata=STATIC)
 
     @property
     def norm(self) -> Norm:
         return Norm(self.order)
 
     def sites(self, coarse: Array, fine: Array | None = None) -> Sites:
-        if coarse.shape[-1] > MAX_COLUMNS:
+        if coarse.shape[-1] > self.most_columns:
             return Sites(coarse, fine)
         return Sites(columns(coarse), None if fine is None else columns(fine))
 

@@ -7,18 +7,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from holderjax.engine.geometry import Geometry, Metric
-from holderjax.engine.samples import check_finite, first_at_position, read_samples, warn_if_lopsided
+from holderjax.engine.samples import (
+    check_finite,
+    first_at_position,
+    read_samples,
+    report_conflicts,
+    warn_if_lopsided,
+)
 
 FOLDS = 5
 ENOUGH_HELD_OUT = 2000  # further folds are skipped once this many positions have been
 
 
 class Positions(NamedTuple):
-    """Distinct, and in an order that does not depend on that of the rows."""
+    """Distinct, in the order of their first rows."""
 
     points: np.ndarray  # for precomputed distances, column numbers
     values: np.ndarray  # the weighted mean of the rows there
     weights: np.ndarray
+    rows: np.ndarray  # the first there
     place: np.ndarray  # the position of each row
 
 
@@ -58,27 +65,30 @@ class Dataset:
         """The other rows, and the `held` ones as queries for a model of those."""
         return self.subset(~held), self.columns(self.points[held], ~held)
 
+    def warn_of_conflicts(self) -> None:
+        first = self.positions.rows[self.positions.place]
+        report_conflicts(self.values[:, None], first, "mean")
+
     @cached_property
     def positions(self) -> Positions:
         precomputed = self.geometry.metric == "precomputed"
         given = self.geometry.canonical(self.points)
         first = first_at_position(given, precomputed)
         points = np.arange(len(self), dtype=float)[:, None] if precomputed else given
-        kept = np.flatnonzero(first == np.arange(len(self)))
-        kept = kept[np.lexsort(points[kept].T)]
-        rank = np.empty(len(self), int)
-        rank[kept] = np.arange(len(kept))
-        place = rank[first]
+        leads = first == np.arange(len(self))
+        kept, place = np.flatnonzero(leads), (np.cumsum(leads) - 1)[first]
         weights = np.bincount(place, self.weights)
         # From departures, so that rows which agree give their own value to the last bit.
         departure = np.bincount(place, self.weights * (self.values - self.values[first]))
-        return Positions(points[kept], self.values[kept] + departure / weights, weights, place)
+        return Positions(
+            points[kept], self.values[kept] + departure / weights, weights, kept, place
+        )
 
 
 def checked_dataset(
     points: Any,
     values: Any,
-    weights: np.ndarray,
+    weights: np.ndarray | None,
     beta: float,
     metric: Metric,
     scale: Any,
@@ -89,6 +99,9 @@ def checked_dataset(
     check_finite(samples, given)
     if warn_of_scale:
         warn_if_lopsided(samples.points, samples.geometry)
+    if not samples.one_column:
+        raise ValueError("values must have shape [n] here. Take several columns one at a time.")
+    weights = np.ones(len(given)) if weights is None else weights
     return Dataset(given, samples.values[:, 0], weights, samples.geometry)
 
 

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from holderjax import __version__
+from holderjax.extension import Extension
 from holderjax.learn.dataset import Dataset, HeldOut
-from holderjax.learn.intervals import Calibration, calibrate, difficulty
-from holderjax.learn.methods import Settings, Trained, hold_out, row_folds, train
+from holderjax.learn.intervals import Calibration, Gauge, calibrate
+from holderjax.learn.methods import Settings, Trained, hold_out, row_folds, through, train
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,57 @@ class Fitted:
     def calibration(self) -> Calibration:
         return calibrate(self.measured, self.held_out)
 
+    @cached_property
+    def _gauge(self) -> Gauge:
+        return Gauge(self.measured)
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """How it was made, in plain values, for files that can record it."""
+        geometry, settings = self.data.geometry, self.trained.settings
+        metric = geometry.metric if isinstance(geometry.metric, str) else "custom"
+        made = {
+            "source": f"holderjax {__version__}",
+            "method": settings.method,
+            "samples": len(self.data.positions.rows),
+            "metric": f"learnt {metric}" if self.learnt else metric,
+            "beta": geometry.beta,
+        }
+        if np.any(geometry.scale != 1):
+            made["scale"] = geometry.scale.ravel().tolist()
+        if settings.method == "relabel":
+            made |= {"budget": settings.budget, "loss": settings.loss}
+        return made
+
     def half_width(self, queries: np.ndarray, coverage: float) -> np.ndarray:
         """Of the conformal interval at queries [m, d]."""
         quantile = self.calibration.quantile(coverage)
-        return quantile * self.calibration.scale(difficulty(self.measured, self.image(queries)))
+        return quantile * self.calibration.scale(self._gauge.difficulty(self.image(queries)))
+
+
+def fitted_of(model: Any) -> Fitted:
+    """The one value column of an `Extension` or a `HolderRegressor`."""
+    if isinstance(model, Extension):
+        samples = model.samples
+        data = Dataset(
+            samples.points, samples.values[:, 0], np.ones(model.sample_count), samples.geometry
+        )
+        function = model if samples.one_column else through(data)
+        columns = [Fitted(data, Trained(function, Settings("exact"), None))] * samples.values.shape[
+            1
+        ]
+    else:
+        columns = getattr(model, "fitted_", [])
+    if len(columns) != 1:
+        raise ValueError(
+            f"This needs an extension or a fitted HolderRegressor with one value column, not "
+            f"{len(columns)}. Fit one model for each column."
+        )
+    return columns[0]
+
+
+def names_of(model: Any) -> list[str]:
+    """The names of its coordinates, if it was given a data frame."""
+    if isinstance(model, Extension):
+        return list(model.samples.geometry.names or ())
+    return list(getattr(model, "feature_names_in_", ()))

@@ -15,14 +15,20 @@ POWERS = list(itertools.product((0, 0.5, 1, 1.5, 2), (0.25, 0.5, 1, 1.5)))  # of
 TUNED_COVERAGE = 0.9
 
 
-def nearest_weight(data: Dataset, queries: np.ndarray) -> np.ndarray:
-    """Each query's distance ** beta to the nearest row: the envelope of zeros, at slope 1."""
-    return through(replace(data, values=np.zeros(len(data)))).envelope(queries, 1)[1]
+class Gauge:
+    """How hard it is to predict from some rows, at any place."""
 
+    def __init__(self, data: Dataset) -> None:
+        self._steep = through(data)
+        self._flat = through(replace(data, values=np.zeros(len(data))))
 
-def difficulty(data: Dataset, queries: np.ndarray) -> np.ndarray:
-    """[2, queries]: the least slope that the rows force at each query, and its distance to them."""
-    return np.stack([through(data).evaluate(queries).slope, nearest_weight(data, queries)])
+    def weight(self, queries: np.ndarray) -> np.ndarray:
+        """The distance ** beta to the nearest row: the envelope of zeros, at slope 1."""
+        return self._flat.envelope(queries, 1)[1]
+
+    def difficulty(self, queries: np.ndarray) -> np.ndarray:
+        """[2, queries]: the least slope that the rows force, and `weight`."""
+        return np.stack([self._steep.evaluate(queries).slope, self.weight(queries)])
 
 
 class Calibration(NamedTuple):
@@ -45,7 +51,8 @@ def calibrate(data: Dataset, held_out: HeldOut) -> Calibration:
     fold = held_out.fold
     measures = np.zeros((2, len(data)))
     for number in range(fold.max() + 1):
-        measures[:, fold == number] = difficulty(*data.split(fold == number))
+        training, queries = data.split(fold == number)
+        measures[:, fold == number] = Gauge(training).difficulty(queries)
     measures, errors = measures[:, fold >= 0], np.abs(held_out.errors[fold >= 0])
     if not len(errors):
         return Calibration(np.ones(2), np.zeros(2), errors)

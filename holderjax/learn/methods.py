@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from holderjax.engine.checks import check_choice
-from holderjax.engine.geometry import NORMS, Geometry
+from holderjax.engine.geometry import NORMS
 from holderjax.engine.samples import Samples, ScaleWarning
 from holderjax.extension import Extension
-from holderjax.learn.dataset import FOLDS, Dataset, HeldOut, random_folds
+from holderjax.learn.dataset import Dataset, HeldOut, random_folds
 from holderjax.learn.noisy import agnostic
 
 if TYPE_CHECKING:
@@ -41,9 +41,7 @@ class Trained(NamedTuple):
 
 def through(data: Dataset) -> Extension:
     """The PMSE of the weighted mean at each position, with no warning about repeats."""
-    points, values, _, place = data.positions
-    rows = np.empty(len(points), int)
-    rows[place[::-1]] = np.arange(len(data))[::-1]
+    points, values, _, rows, _ = data.positions
     return Extension(Samples(points, values[:, None], rows, data.geometry, True, False, False))
 
 

@@ -1,4 +1,3 @@
-import errno
 import json
 from pathlib import Path
 
@@ -86,7 +85,7 @@ def test_the_map_is_grey_only_far_from_the_samples(command, rng):
         ("t.csv -o g.nc --value depth", "no column 'depth'. Its columns are 'x', 'y', 'height'"),
         ("t.csv -o g.nc --coords x,y --value y", "must be different"),
         ("t.csv -o g.nc --beta 2", "beta must be"),
-        ("t.csv -o g.tif", "End its name in one of"),
+        ("t.csv -o g.grd", "End its name in one of"),
         ("t.csv -o nowhere/g.nc", "does not exist"),
         ("t.csv -o t.csv", "also an input"),
         ("t.csv -o g.nc --spacing 1e-6", "cannot fit"),
@@ -99,6 +98,12 @@ def test_the_map_is_grey_only_far_from_the_samples(command, rng):
         ("t.csv -o g.nc --region=0,4", "needs 4 numbers"),
         ("t.csv -o g.nc --metric great_circle --region=0,4,0,95", "pole"),
         ("t.csv -o g.png --coords x", "two coordinates"),
+        ("t.csv -o g.tif --coords x", "two axes"),
+        ("t.csv -o g.tif --crs nonsense", "not a known CRS"),
+        ("t.csv -o g.nc --layers aspect", "A layer must be"),
+        ("t.csv -o g.nc --slope 2", "Add --layers envelope"),
+        ("t.csv -o g.nc --coordinator 127.0.0.1:1", "a .zarr"),
+        ("t.xlsx -o g.nc", "Save its sheet as CSV"),
         ("wide.csv -o g.nc", "Choose some with --coords"),
         ("swapped.csv -o g.nc", "latitude outside [-90, 90] in line 3"),
         ("gaps.csv -o g.nc", "no row has all of x, y, z"),
@@ -111,20 +116,6 @@ def test_bad_input_is_one_clear_line_and_writes_nothing(command, line, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in command("grid " + line).status
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
-
-
-def test_a_failed_write_spares_the_old_file(command, monkeypatch):
-    def fill_the_disk(path, _):
-        path.write_text("half")
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    Path("g.npy").write_text("old")
-    monkeypatch.setattr(np, "save", fill_the_disk)
-    assert (
-        command("grid t.csv -o g.npy --shape 3").status == "Error: g.npy: No space left on device."
-    )
-    assert Path("g.npy").read_text() == "old"
-    assert sorted(path.name for path in Path().iterdir()) == ["g.npy", "t.csv"]
 
 
 def test_real_soundings(command, data, rng):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from holderjax.io.columns import match, matrix, select
-from holderjax.io.table import read_table
+from holderjax.io.reader import Dialect, read_table
 
 CLEAN = "x,y,zinc\n181072.5,-3.25,1022\n181025,4,0.5\n7,8,9\n"
 NUMBERS = [[181072.5, -3.25, 1022], [181025, 4, 0.5], [7, 8, 9]]
@@ -16,7 +16,7 @@ def table(tmp_path):
     def read(text, **options):
         path = tmp_path / "survey.csv"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_table(path, **options)
+        return read_table(path, Dialect(**options))
 
     return read
 
@@ -44,6 +44,10 @@ SAVED = {
     "header in a comment": "# " + CLEAN.replace(",", " "),
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,\n"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
+    "units": HEADER + "\nm,m,ppm\n" + BODY,
+    "two files joined": HEADER + "\n" + BODY.replace("\n", f"\n{HEADER}\n", 1),
+    "a note below": CLEAN + "\nSource: our own survey\n",
+    "a quoted line end": 'x,y,note,zinc\n181072.5,-3.25,"a\nb",1022\n181025,4,5",0.5\n7,8,,9\n',
     "no header": BODY,
     "title and no header": "Survey of 2024\n" + BODY,
     "case and units": " X (m),Y_m ,Zinc\n" + BODY,
@@ -82,7 +86,6 @@ def test_missing_cells_and_their_lines(table):
         (CLEAN + "1,2,<0.5\n", r"line 5: '<0.5' in column 'zinc' is not a number"),
         ("x,y,a,depth\n1,2,3,4 m\n5,6,7,(8)\n", "line 2: '4 m' in column 'depth'"),
         (CLEAN + "Total,,1031.5\n", "line 5: 'Total'"),
-        (HEADER + "\nm,m,ppm\n" + BODY, "line 2: 'm'"),
         ("1,2,3x\n" + BODY, "line 1: '3x'"),
         ("x,y,z\n1,5,2,5,3\n4,5,6,5,7\n", "not 3 cells in lines 2, 3"),
         (CLEAN + BODY * 200 + "1,2,3,4\n", "line 605"),
@@ -119,11 +122,11 @@ def test_what_cannot_be_read_says_why(table, text, message):
 def test_which_columns_are_used(table, header, chosen, coords, value):
     read = table(header + "\n" + ",".join("1" * len(header.split(","))))
     selection = select(read, **chosen)
-    assert (",".join(selection.coord_names), read.names[selection.value]) == (coords, value)
+    assert (",".join(selection.schema.coords), read.names[selection.value]) == (coords, value)
 
 
 def test_queries_are_matched_by_name_or_else_by_position(table):
-    selection = select(table("lat,lon,h\n1,2,3\n"))
+    selection = select(table("lat,lon,h\n1,2,3\n")).schema
     assert match(table("id,LONGITUDE,Lat\n1,2,3\n"), selection) == [1, 2]
     assert match(table("1,2\n"), selection) == match(table("1,2,3\n"), selection) == [1, 0]
     with pytest.raises(ValueError, match="no column 'lon'"):
@@ -138,5 +141,5 @@ def test_npy(tmp_path):
         np.save(path, array)
         np.testing.assert_array_equal(samples(read_table(path)), NUMBERS)
     np.save(path, np.array([{}]))
-    with pytest.raises(ValueError, match=r"survey.npy: Object arrays"):
+    with pytest.raises(ValueError, match=r"survey.npy: .*objects"):
         read_table(path)

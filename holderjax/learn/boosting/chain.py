@@ -6,20 +6,20 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from holderjax.engine.devices import compiled
 from holderjax.engine.geometry import limbs
 from holderjax.engine.model import padded
 from holderjax.engine.precision import working_in
-from holderjax.engine.solver import compiled
 from holderjax.kernels import search
 from holderjax.kernels.arrays import bucket
 from holderjax.kernels.cones import Question
-from holderjax.kernels.metrics import MAX_COLUMNS
 from holderjax.learn.boosting import stages
 from holderjax.learn.boosting.warp import Pieces, Warp, no_warp, optimiser
 
 BANDS = 10  # of stages. A band is one call of the compiled loop, and gets one weight.
-FIRST_ANCHORS, LAST_SHARE = 14, 0.35
+FIRST_ANCHORS, LAST_SHARE = 20, 0.35
 MOST_SCANNED = 2**15  # anchors in a stage without a tree, so that time stays linear in the rows
+MOST_COLUMNS = 32  # coordinates that are kept in arrays of their own, which suits a dense scan
 JITTER = 0.3, 0.12  # of the stretch, at the first stage and the last
 
 
@@ -29,12 +29,13 @@ class Recipe(NamedTuple):
     stages: int
     steps: tuple[float, float]
     pooling: tuple[float, float] | None
+    clip: tuple[float, float] = (7, 7)
 
 
-THOROUGH = Recipe(600, (0.025, 0.25), (0.6, 0.15))
-BRISK = Recipe(300, (0.035, 0.38), (0.6, 0.15))
-FROZEN = Recipe(150, (0.07, 0.5), (0.6, 0.15))
-MAPPING = Recipe(60, (0.2, 0.6), None)
+THOROUGH = Recipe(600, (0.025, 0.25), (0.7, 0.15))
+BRISK = Recipe(300, (0.035, 0.38), (0.7, 0.15))
+FROZEN = Recipe(150, (0.07, 0.5), (0.7, 0.15))
+MAPPING = Recipe(60, (0.2, 0.65), None, (5, 9))
 
 
 class Problem(NamedTuple):
@@ -64,7 +65,7 @@ def band_layout(largest: int, own: int, queries: int, box_dim: int | None) -> tu
     """
     boxed = box_dim is not None and (box_dim <= 3 or largest > 2**13)
     kind = search.choose(largest, queries, box_dim if boxed else None)
-    if box_dim is not None and box_dim > MAX_COLUMNS and largest > search.FEW_ANCHORS:
+    if box_dim is not None and box_dim > MOST_COLUMNS and largest > search.FEW_ANCHORS:
         kind = "bands"  # a dense scan of so many coordinates does not vectorise
     capacity = search.capacity(kind, largest)
     return kind, capacity // 16 if capacity >= 2**17 and own <= capacity // 16 else capacity
@@ -118,8 +119,9 @@ def run_chain(
     question, box_dim, pieces, points, values, taught = problem
     rng, dtype, (count, dim) = np.random.default_rng(seed), question.blur.dtype, points.shape
     progress = np.linspace(0, 1, recipe.stages)
-    counts = _anchor_counts(progress, np.count_nonzero(weights), box_dim)
+    counts = _anchor_counts(progress, int(np.count_nonzero(weights)), box_dim)
     steps = recipe.steps[0] * (recipe.steps[1] / recipe.steps[0]) ** progress**0.7
+    clips = recipe.clip[0] * (recipe.clip[1] / recipe.clip[0]) ** progress**3
     pooling = recipe.pooling and np.linspace(*recipe.pooling, recipe.stages)
     largest = int(_anchor_counts(progress, count, box_dim)[-1])  # the same for every fold
 
@@ -130,7 +132,9 @@ def run_chain(
     anchors, given = _draws(rng, weights, counts), cast(_given_warps(problem, counts, rng), dtype)
     first = cast(no_warp(dim), dtype) if pieces and not taught else None
     with working_in(dtype):
-        rows = stages.Rows(parts, *cast((padded(values, size), masses), dtype), np.int32(count))
+        rows = stages.Rows(
+            parts, padded(values, size).astype(dtype), masses.astype(dtype), np.int32(count)
+        )
         moments = first and optimiser(1).init(first)
         state = stages.State(cast(padded(start, size), dtype), first, moments)
         rows, state = jax.device_put((rows, state))
@@ -141,23 +145,31 @@ def run_chain(
                 np.stack([padded(own, capacity) for own in drawn]),
                 counts[band],
                 steps[band].astype(dtype),
+                clips[band].astype(dtype),
                 None if pooling is None else pooling[band].astype(dtype),
                 jax.tree.map(lambda a, band=band: a[band], given),
             )
             state, found = compiled(stages.fit_band, "kind", "pace")(
-                kind, (BRISK.stages / recipe.stages) ** 0.6, question, cast(pieces, dtype), rows, state, draws
+                kind,
+                (BRISK.stages / recipe.stages) ** 0.6,
+                question,
+                cast(pieces, dtype),
+                rows,
+                state,
+                draws,
             )
             heights, warps = jax.device_get(found)
-            used = np.arange(capacity) < draws.count[:, None]
+            used = np.arange(capacity) < draws.used[:, None]
             heights = (heights * draws.step[:, None])[used]
-            bands.append(Band(draws.count, np.concatenate(drawn), heights, warps))
+            bands.append(Band(draws.used, np.concatenate(drawn), heights, warps))
             path.append(np.asarray(state.fitted)[:count][weights == 0])
     return bands, np.diff(path, axis=0).T
 
 
 def mean_warp(bands: list[Band]) -> Warp:
-    """Over the middle stages: the first have not learnt, and the last have little left to fit."""
+    """Each band counts by how much it adds. The first is left out, having had no time to learn."""
+    sizes = [np.abs(band.values).mean() + 1e-30 for band in bands[1:]]
     return jax.tree.map(
-        lambda *parts: np.concatenate(parts).mean(0, dtype=float),
-        *(band.warps for band in bands[BANDS // 3 : -2]),
+        lambda *parts: np.average([part.mean(0, dtype=float) for part in parts], 0, sizes),
+        *(band.warps for band in bands[1:]),
     )

@@ -44,5 +44,6 @@ def fit_trend(points: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np
 
 
 def trend_at(trend: np.ndarray, points: np.ndarray) -> np.ndarray:
-    # Not a matrix product, whose rounding depends on the size of the batch.
-    return trend[0] + np.einsum("ij,j->i", points[:, : len(trend) - 1], trend[1:])
+    # Not a matrix product, whose rounding depends on the size and layout of the batch.
+    terms = (slope * column for slope, column in zip(trend[1:], points.T, strict=True))
+    return sum(terms, np.full(len(points), trend[0]))

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from holderjax.engine import streaming
-from holderjax.engine.geometry import NORMS, Geometry
+from holderjax.engine.geometry import Geometry
 from holderjax.engine.solver import BROKEN_METRIC
-from holderjax.kernels import search, tuning
+from holderjax.kernels import tuning
 from holderjax.learn.boosting import chain
 from holderjax.learn.boosting.chain import BANDS, Problem, mean_warp, run_chain
 from holderjax.learn.boosting.features import Features, fit_trend, trend_at
 from holderjax.learn.boosting.model import Boosted, Learnt, image_geometry, stage_question
-from holderjax.learn.boosting.warp import first_pieces, warped
+from holderjax.learn.boosting.warp import first_pieces
 from holderjax.learn.dataset import Dataset, HeldOut, random_folds
 
 MOST_LEARNT_FROM = 2**15  # positions. With more, a sample teaches the metric, which is then frozen.
@@ -64,7 +64,9 @@ def _teach(problem: Problem, weights: np.ndarray, seed: int) -> list[chain.Band]
 
 def fit_boosted(data: Dataset, learn_metric: bool, seed: int) -> tuple[Boosted, HeldOut]:
     """The model, and its errors on rows that were held out."""
-    geometry, (points, labels, weights, place) = data.geometry, data.positions
+    geometry, positions = data.geometry, data.positions
+    ranked = np.lexsort(positions.points.T)  # so that the order of the rows has no say
+    points, labels, weights = (a[ranked] for a in positions[:3])
     unit = float(np.ptp(labels)) or 1.0
     level = float(np.median(labels))
     values, fold = (labels - level) / unit, random_folds(len(points), seed)
@@ -86,7 +88,7 @@ def fit_boosted(data: Dataset, learn_metric: bool, seed: int) -> tuple[Boosted, 
             )
         inputs, values, weights, fold = (a[order] for a in (inputs, values, weights, fold))
         problem = problem._replace(points=problem.points[order], values=values)
-        place = np.argsort(order)[place]
+        place = np.argsort(ranked[order])[positions.place]
         if learn_metric and len(points) > MOST_LEARNT_FROM:
             taught = team.submit(_teach, problem, weights * (fold < 0), seed).result()
             problem, recipe = problem._replace(taught=taught), chain.FROZEN

@@ -2,24 +2,25 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from holderjax.engine import streaming
+from holderjax.engine import devices, streaming
 from holderjax.engine.checks import require_memory
 from holderjax.engine.geometry import NORMS, Geometry, check_geometry, limbs
 from holderjax.engine.precision import single_blur, working_in
-from holderjax.engine.solver import BROKEN_METRIC, compiled, padded_limbs
+from holderjax.engine.solver import BROKEN_METRIC, device_queries
 from holderjax.engine.streaming import Progress
 from holderjax.kernels import tuning
 from holderjax.kernels.arrays import bucket
 from holderjax.kernels.cones import Question, Steepest
+from holderjax.kernels.metrics import Normed
 from holderjax.learn.boosting import stages
-from holderjax.learn.boosting.chain import Band, band_layout, cast
+from holderjax.learn.boosting.chain import MOST_COLUMNS, Band, band_layout, cast
 from holderjax.learn.boosting.features import Features, trend_at
 from holderjax.learn.boosting.warp import Pieces, Warp, greatest_stretch, warped
 
@@ -50,13 +51,22 @@ def stage_question(geometry: Geometry, points: np.ndarray) -> tuple[Question, fl
     blur = single_blur(geometry, points)
     dtype = np.float64 if blur is None else np.float32
     question, unit = geometry.question(points, dtype)
-    blurred = Steepest(question.space, question.exponent, np.asarray(blur or 0, dtype))
+    space = question.space
+    if isinstance(space, Normed):
+        space = replace(space, most_columns=MOST_COLUMNS)
+    blurred = Steepest(space, question.exponent, np.asarray(blur or 0, dtype))
     return blurred, float(unit**geometry.beta)
 
 
 def image_geometry(geometry: Geometry) -> Geometry:
     """The same norm and beta, for features that are already scaled."""
     return check_geometry(np.zeros((1, geometry.dim)), None, geometry.beta, geometry.metric, None)
+
+
+def _batch_size(queries: int, dim: int) -> int:
+    """One of three, since each is compiled, and padding costs every stage."""
+    most = max(NUMBERS_AT_ONCE // bucket(dim), 64) * tuning.current().batch // tuning.CPU.batch
+    return min(most, 2**10 if queries <= 2**13 else 2**15 if queries <= 2**17 else most)
 
 
 @dataclass(frozen=True)
@@ -139,8 +149,7 @@ class Boosted:
             return result.reshape(shape)
         largest, box_dim = int(self.bands[-1].counts[-1]), self.geometry.box_dim
         layouts = [band_layout(largest, band.counts[-1], count, box_dim) for band in self.bands]
-        most = max(NUMBERS_AT_ONCE // bucket(self.geometry.dim), 64) * tuning.current().batch
-        batch = min(most // tuning.CPU.batch, 2**10 if count <= 2**13 else 2**15 if count <= 2**17 else 2**30)
+        batch = _batch_size(count, self.geometry.dim)
         pieces = cast(self.learnt.pieces, dtype) if self.learnt else None
 
         def work(batch_of: streaming.Batch) -> int:
@@ -149,18 +158,13 @@ class Boosted:
             with np.errstate(invalid="ignore", over="ignore"):
                 places, total = self._inputs(queries)
             total = np.full(len(total), self._trend_slope()) if field else total
-            with working_in(dtype):
-                parts = jax.device_put(padded_limbs(places, batch, dtype, bool(self.learnt)))
-                for band, (kind, capacity) in zip(self.bands, layouts, strict=True):
-                    found = compiled(stages.evaluate_band, "kind")(
-                        kind,
-                        question,
-                        pieces,
-                        self._stages(band, capacity, bool(field)),
-                        parts,
-                        np.int32(len(places)),
-                    )
-                    total += self.unit * np.asarray(found[field], float)[: len(places)]
+            parts = devices.parts_of(len(places))
+            own = device_queries(places, parts, batch, dtype, bool(self.learnt))
+            for band, (kind, capacity) in zip(self.bands, layouts, strict=True):
+                shared = question, pieces, self._stages(band, capacity, bool(field))
+                with working_in(dtype):
+                    found = devices.on_devices(stages.evaluate_band, shared, own, kind=kind)
+                total += self.unit * devices.joined(found, parts)[field].astype(float)
             if np.isnan(total[valid]).any():
                 raise ValueError(BROKEN_METRIC)
             result[rows] = np.where(valid, total if field else np.clip(total, *self.limits), np.nan)
@@ -170,6 +174,7 @@ class Boosted:
             order = partial(
                 streaming.curve_order, team, question, lambda part: self._inputs(part)[0], batch
             )
-            batches = source(batch, order if layouts[0][0] == "tree" else None)
+            at_once = batch * len(devices.local_devices())
+            batches = source(at_once, order if layouts[0][0] == "tree" else None)
             team.drain((partial(work, one) for one in batches), progress)
         return result.reshape(shape)

@@ -5,15 +5,14 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jax import Array, lax
+from jax import lax
 
+from holderjax.engine.checks import Array
 from holderjax.kernels import nearby, search
 from holderjax.kernels.arrays import iota, materialise, take
 from holderjax.kernels.cones import Pair, Question, crossing
 from holderjax.kernels.metrics import Limbs, Sites
 from holderjax.learn.boosting.warp import Pieces, Warp, optimiser, penalty, warped
-
-CLIP = 7  # mean absolute residuals. A PMSE would spread a larger one widely.
 
 
 class Rows(NamedTuple):
@@ -22,15 +21,16 @@ class Rows(NamedTuple):
     points: Limbs
     values: Array
     weights: Array
-    count: Array
+    used: Array
 
 
 class Draw(NamedTuple):
     """One stage's anchors, the last repeated to the end, and how to use them."""
 
     anchors: Array
-    count: Array
+    used: Array
     step: Array
+    clip: Array  # in mean absolute residuals. A PMSE would spread a larger one widely.
     pooling: Array | None  # the share of an anchor's value that comes from the rows nearest to it
     warp: Warp | None  # added to the one that is being learnt, if one is
 
@@ -46,7 +46,7 @@ class Stage(NamedTuple):
 
     points: Limbs
     values: Array
-    count: Array
+    used: Array
     warp: Warp | None
     gain: Array  # from its slope to its part of the bound on the model's
 
@@ -80,24 +80,30 @@ def _pooled(
     own, space = take(residual, draw.anchors), question.space
     if draw.pooling is None:
         return own
-    index, _ = search.build_plain(kind, space, take(points[0], draw.anchors), draw.count)
+    index, _ = search.build_plain(kind, space, take(points[0], draw.anchors), draw.used)
     sites = materialise(space.sites(points[0]))
-    cell = take(index.rows, nearby.almost_nearest(index, space, sites, rows.count))
+    cell = take(index.rows, nearby.almost_nearest(index, space, sites, rows.used))
     total, mass = (
         jax.ops.segment_sum(rows.weights * part, cell, len(own)) for part in (residual, 1)
     )
     pooled = own + draw.pooling * (total - mass * own) / jnp.where(mass > 0, mass, 1)
-    return take(pooled, jnp.minimum(iota(len(own)), draw.count - 1))
+    return take(pooled, jnp.minimum(iota(len(own)), draw.used - 1))
 
 
 def fit_band(
-    kind: str, pace: float, question: Question, pieces: Pieces | None, rows: Rows, state: State, draws: Draw
+    kind: str,
+    pace: float,
+    question: Question,
+    pieces: Pieces | None,
+    rows: Rows,
+    state: State,
+    draws: Draw,
 ) -> tuple[State, tuple[Array, Warp | None]]:
     """The state after these stages, and each one's values and warp."""
 
     def stage(state: State, draw: Draw) -> tuple[State, tuple[Array, Warp | None]]:
         residual = rows.values - state.fitted
-        limit = CLIP * jnp.average(jnp.abs(residual), weights=rows.weights)
+        limit = draw.clip * jnp.average(jnp.abs(residual), weights=rows.weights)
         points, warp = rows.points, draw.warp
         if pieces is not None:
             warp = warp if state.warp is None else jax.tree.map(jnp.add, state.warp, warp)
@@ -106,7 +112,7 @@ def fit_band(
         values = _pooled(kind, question, points, rows, jnp.clip(residual, -limit, limit), draw)
         sites = materialise(question.space.sites(*points))
         anchors = take(points, draw.anchors)
-        pair = _steepest(kind, question, anchors, values, draw.count, sites, rows.count)
+        pair = _steepest(kind, question, anchors, values, draw.used, sites, rows.used)
 
         def misfit(points: Limbs) -> tuple[Array, Array]:
             sites = question.space.sites(*points)
@@ -129,19 +135,25 @@ def fit_band(
 
 
 def evaluate_band(
-    kind: str, question: Question, pieces: Pieces | None, stages: Stage, queries: Limbs, count: Array
+    question: Question,
+    pieces: Pieces | None,
+    stages: Stage,
+    coarse: Array,
+    fine: Array | None,
+    count: Array,
+    kind: str,
 ) -> tuple[Array, Array]:
     """The sum of the stages' PMSEs at the first `count` queries, and of their slopes' gains."""
 
     def add(totals: tuple[Array, Array], stage: Stage) -> tuple[tuple[Array, Array], None]:
-        anchors, places = stage.points, queries
+        anchors, places = stage.points, (coarse, fine)
         if pieces is not None and stage.warp is not None:
             anchors, places = ((warped(pieces, stage.warp, a[0]), None) for a in (anchors, places))
         located, sites, _ = question.locate(*places)
         sites = materialise(sites)
-        pair = _steepest(kind, located, anchors, stage.values, stage.count, sites, count)
+        pair = _steepest(kind, located, anchors, stage.values, stage.used, sites, count)
         value, slope = _crossing(located, anchors, stage.values, sites, pair)
         return (totals[0] + value, totals[1] + stage.gain * slope), None
 
-    zeros = jnp.zeros(len(queries[0]), stages.values.dtype)
+    zeros = jnp.zeros(len(coarse), stages.values.dtype)
     return lax.scan(add, (zeros, zeros), stages)[0]

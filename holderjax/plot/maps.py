@@ -1,18 +1,21 @@
-"""Figures: maps of a surface or of samples, and the tail of their slopes."""
+"""Maps of a surface or of samples.
+
+Each takes `labels` for x, y and the colours; `geographic` if x and y are longitude and latitude;
+and the metric's `scale`, which sets the aspect.
+"""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, LogNorm
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy.spatial import KDTree
 
 PIXELS = 1400  # along a side; a finer grid is thinned before it is drawn
 MASK_PIXELS = 400
+LABELS = "x", "y", "value"
 GREY = (0.75, 0.75, 0.75, 0.85)
 ABOVE: dict[str, Any] = {
     "loc": "lower left",
@@ -27,14 +30,14 @@ class Frame(NamedTuple):
 
     samples: np.ndarray  # [n, 2]
     labels: Sequence[str]
-    geographic: bool = False
-    scale: Any = (1.0, 1.0)
+    geographic: bool
+    scale: Any
 
     def stretch(self, y: np.ndarray) -> np.ndarray:
         """The length of a unit along each axis, around these y."""
         if self.geographic:
             return np.array([max(np.cos(np.radians(np.nanmean(y))), 0.1), 1])
-        return np.asarray(self.scale)
+        return np.ones(2) * self.scale
 
     def samples_near(self, x: np.ndarray) -> np.ndarray:
         """The samples, with longitudes spelled as those of `x` are."""
@@ -42,11 +45,6 @@ class Frame(NamedTuple):
             return self.samples
         turns = np.round((self.samples[:, 0] - (np.nanmin(x) + np.nanmax(x)) / 2) / 360)
         return self.samples - np.outer(turns, [360, 0])
-
-
-def new_figure(panels: int = 1) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(1 + 7 * panels, 7), dpi=150, layout="compressed")
-    return figure, list(figure.subplots(1, panels, squeeze=False)[0])
 
 
 def _far_from(samples: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -90,16 +88,21 @@ def _finish(
     axes.legend(handles=handles, markerscale=6 / size, **ABOVE)
 
 
-def draw_grid(
+def grid(
     axes: Axes,
-    frame: Frame,
-    x: np.ndarray,
-    y: np.ndarray,
-    values: np.ndarray,
-    label: str,
+    x: Any,
+    y: Any,
+    values: Any,
+    samples: Any,
+    *,
+    labels: Sequence[str] = LABELS,
+    geographic: bool = False,
+    scale: Any = 1,
     **style: Any,
 ) -> None:
-    """Draw `values` [y, x] on evenly spaced axes. `style` goes to `imshow`."""
+    """Draw `values` [y, x] on evenly spaced axes, grey far from `samples`. `style` is imshow's."""
+    x, y, values, samples = map(np.asarray, (x, y, values, samples))
+    frame, label = Frame(samples, labels, geographic, scale), labels[-1]
 
     def edges(axis: np.ndarray) -> tuple[float, float]:
         half = np.ptp(axis) / (2 * len(axis) - 2) if len(axis) > 1 else 0.5
@@ -109,23 +112,34 @@ def draw_grid(
         return np.linspace(0, len(axis) - 1, min(count, len(axis))).round().astype(int)
 
     placed: dict[str, Any] = {"origin": "lower", "extent": (*edges(x), *edges(y))}
-    drawn = axes.imshow(values[np.ix_(thinned(y, PIXELS), thinned(x, PIXELS))], **placed, **style)
+    shown = values[np.ix_(thinned(y, PIXELS), thinned(x, PIXELS))]
+    drawn = axes.imshow(shown, **placed, **style)
     samples, stretch = frame.samples_near(x), frame.stretch(y)
     places = np.stack(np.meshgrid(*(axis[thinned(axis, MASK_PIXELS)] for axis in (x, y))), -1)
     far = _far_from(samples * stretch, places * stretch)
+    far &= np.isfinite(values[np.ix_(thinned(y, MASK_PIXELS), thinned(x, MASK_PIXELS))])
     axes.imshow(
         np.where(far, 1, np.nan), cmap=ListedColormap([GREY]), interpolation="nearest", **placed
     )
     _finish(axes, drawn, frame, samples, stretch, label, bool(far.any()))
 
 
-def draw_points(
-    axes: Axes, frame: Frame, places: np.ndarray, values: np.ndarray, label: str
+def points(
+    axes: Axes,
+    places: Any,
+    values: Any,
+    samples: Any,
+    *,
+    labels: Sequence[str] = LABELS,
+    geographic: bool = False,
+    scale: Any = 1,
 ) -> None:
-    """Draw `values` at scattered `places` [m, 2]."""
+    """Draw `values` at scattered `places` [m, 2], grey far from `samples`."""
+    places, values, samples = map(np.asarray, (places, values, samples))
+    frame, label = Frame(samples, labels, geographic, scale), labels[-1]
     places, values = places[np.isfinite(values)], values[np.isfinite(values)]
     if not len(values):
-        raise ValueError("No query has coordinates, so there is nothing to draw.")
+        raise ValueError("No place has a value, so there is nothing to draw.")
     samples, stretch = frame.samples_near(places[:, 0]), frame.stretch(places[:, 1])
     far, size = _far_from(samples * stretch, places * stretch), np.clip(2e4 / len(values), 1, 50)
     drawn = axes.scatter(places[:, 0], places[:, 1], s=size, c=values, linewidths=0)
@@ -133,16 +147,27 @@ def draw_points(
     _finish(axes, drawn, frame, samples, stretch, label, bool(far.any()))
 
 
-def draw_slopes(axes: Axes, frame: Frame, slopes: np.ndarray, suspects: np.ndarray) -> None:
-    """The samples, coloured by slope with the steepest on top, and rings round `suspects`."""
+def slopes(
+    axes: Axes,
+    samples: Any,
+    slopes: Any,
+    suspects: Any = (),
+    *,
+    labels: Sequence[str] = LABELS,
+    geographic: bool = False,
+    scale: Any = 1,
+) -> None:
+    """The samples, coloured by slope with the steepest on top, and rings round rows `suspects`."""
+    frame = Frame(np.asarray(samples), labels, geographic, scale)
+    slopes, suspects = np.asarray(slopes), np.asarray(suspects, int)
     order, (x, y) = np.argsort(slopes), frame.samples.T
-    scale = LogNorm(*np.quantile(slopes[slopes > 0], [0.01, 0.999])) if slopes.any() else None
+    norm = LogNorm(*np.quantile(slopes[slopes > 0], [0.01, 0.999])) if slopes.any() else None
     drawn = axes.scatter(
         x[order],
         y[order],
         s=np.clip(2e4 / len(x), 2, 50),
         c=slopes[order],
-        norm=scale,
+        norm=norm,
         linewidths=0,
     )
     rings = axes.scatter(
@@ -150,20 +175,3 @@ def draw_slopes(axes: Axes, frame: Frame, slopes: np.ndarray, suspects: np.ndarr
     )
     _label(axes, drawn, frame, frame.stretch(y), "slope")
     axes.legend(handles=[rings], **ABOVE)
-
-
-def draw_tail(axes: Axes, slopes: np.ndarray, mean: float, weak: float) -> None:
-    """The share of samples at least as steep as t, which touches weak / t from below."""
-    ranked = np.sort(slopes[slopes > 0])[::-1]
-    if len(ranked):
-        ranks = np.unique(np.geomspace(1, len(ranked), 2000).round().astype(int))
-        axes.loglog(ranked[ranks - 1], ranks / len(slopes), ".-", markersize=3, label="samples")
-        ends = np.array([weak, ranked[0]])
-        axes.loglog(ends, weak / ends, "--", label=f"weak mean {weak:.4g} / t")
-        axes.axvline(mean, color="grey", linestyle=":", label=f"mean {mean:.4g}")
-        axes.legend()
-    axes.set(xlabel="slope t", ylabel="share of samples at least as steep", box_aspect=1)
-
-
-def save(figure: Figure, path: Path) -> None:
-    figure.savefig(path, bbox_inches="tight")

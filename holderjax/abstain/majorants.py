@@ -1,0 +1,150 @@
+"""For each test row, the most loss that each amount of slope can buy: a concave, rising curve."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from holderjax.engine import devices, streaming
+from holderjax.engine.checks import Array
+from holderjax.engine.precision import working_in
+from holderjax.engine.samples import Samples
+from holderjax.engine.solver import Solver, padded_limbs
+from holderjax.kernels import search
+from holderjax.kernels.arrays import iota, materialise, take
+from holderjax.kernels.breakpoints import Breaks, breakpoints
+from holderjax.kernels.cones import Envelope, Pair, Steepest, crossing
+
+BATCH = 2**15
+
+
+class Segments(NamedTuple):
+    """The pieces of all the rows' curves, end to end. Within a row, `rate` falls."""
+
+    row: Array
+    start: Array  # the loss at which the piece begins
+    width: Array  # of slope
+    rate: Array  # loss per slope
+
+
+def _clipped(least: Array, value: Array, found: Breaks, limit: Array) -> tuple[Array, Array]:
+    """Slopes above the `least` and heights above the `value`, stopped where they reach `limit`."""
+    slope, rise = jnp.maximum(found.slope - least, 0), jnp.maximum(found.height - value, 0)
+    before, under = (jnp.pad(a[:-1], ((1, 0), (0, 0))) for a in (slope, rise))
+    room = jnp.maximum(limit - value, 0)
+    share = (room - under) / jnp.where(rise > under, rise - under, 1)
+    crosses = (rise > room) & (under <= room)
+    return jnp.where(crosses, before + share * (slope - before), slope), jnp.minimum(rise, room)
+
+
+def _hull(slope: Array, loss: Array) -> tuple[Array, Array]:
+    """The widths and rates of the least concave curve from 0 over points, all [point, row]."""
+    enough = loss.max(0) * (1 - 1e-13)  # the rest would be rounding
+
+    def wrap(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        number, spent, gained, widths, rates = carry
+        gain, ahead = loss - gained, jnp.maximum(slope - spent, 1e-14)
+        rate = jnp.where(gained < enough, (gain / ahead).max(0), 0)
+        reached = jnp.where(gain >= rate * ahead * (1 - 1e-12), loss, gained).max(0)
+        width = jnp.where(rate > 0, (reached - gained) / rate, 0)
+        return (
+            number + 1,
+            spent + width,
+            reached,
+            widths.at[number].set(width),
+            rates.at[number].set(rate),
+        )
+
+    start = 0, 0 * enough, 0 * enough, 0 * loss, 0 * loss
+    return lax.while_loop(lambda c: (c[0] < len(loss)) & (c[2] < enough).any(), wrap, start)[3:]
+
+
+def _curves(
+    indexes: search.Index,
+    question: Steepest,
+    cap: Array,
+    limits: Array,
+    queries: Array,
+    count: Array,
+    power: int,
+) -> tuple[Array, ...]:
+    """In the kernels' units. The second index is of the negated values, for the lower envelope."""
+    question, sites, _ = question.locate(queries, None)
+    sites, index = materialise(sites), jax.tree.map(lambda a: a[0], indexes)
+    widest = Envelope(question.space, question.exponent, question.blur, cap)
+    steepest, outermost = (index.solve(asked, sites, count) for asked in (question, widest))
+    low, high = (take(index.anchors, end) for end in steepest.pair)
+    weights = (question.weight(sites, end.sites) for end in (low, high))
+    value, least = crossing(low.values, high.values, *weights)
+
+    def side(own: tuple[search.Index, Pair, Array, Array]) -> tuple[Array, Array, Array]:
+        mirror, ends, sign, limit = own
+        size = len(mirror.rows)
+        place = jnp.full(size, size, jnp.int32).at[mirror.rows].min(iota(size))
+        ends = Pair(*(take(place, take(index.rows, end)) for end in ends))
+        found = breakpoints(mirror, widest, sites, ends, count)
+        return *_clipped(least, sign * value, found, limit), found.settled
+
+    ends = Pair(jnp.stack(outermost.pair), jnp.stack(steepest.pair))
+    slope, rise, settled = lax.map(side, (indexes, ends, jnp.array([1.0, -1.0]), limits))
+    width, rate = _hull(slope.reshape(-1, len(value)), rise.reshape(-1, len(value)) ** power)
+    return value, least, width, rate, settled.all(0) & steepest.settled & outermost.settled
+
+
+def majorants(
+    samples: Samples, queries: np.ndarray, cap: float, bounds: np.ndarray, power: int
+) -> tuple[np.ndarray, np.ndarray, Segments]:
+    """The PMSE, its slope, and the curves up to the slope `cap`, all in the caller's units."""
+    solver = Solver(replace(samples, values=samples.values * [1, -1]))
+    canonical, count = samples.geometry.canonical, len(queries)
+    value, least, pieces = np.empty(count), np.empty(count), []
+    with streaming.workers() as team:
+        plan = team.submit(solver.plan, count, True).result()
+        model, batch = (
+            team.submit(solver.model, plan.search, plan.dtype).result(),
+            min(plan.batch, BATCH),
+        )
+        spread, unit = model.value_unit[0], model.value_unit[0] / model.weight_unit
+        lowest, highest = samples.values.min(), samples.values.max()
+        limits = np.array([bounds[1] - lowest, highest - bounds[0]]) / spread - 0.5
+
+        def work(batch_of: streaming.Batch) -> int:
+            rows, part = batch_of()
+            rows, padded = (
+                np.arange(count)[rows] if isinstance(rows, slice) else rows,
+                padded_limbs(canonical(part), batch, np.float64)[0],
+            )
+            with working_in(np.float64):
+                found = devices.compiled(_curves, "power")(
+                    model.indexes,
+                    model.question,
+                    np.float64(cap / unit),
+                    limits,
+                    padded,
+                    np.int32(len(rows)),
+                    power=power,
+                )
+                level, slope, width, rate, settled = (
+                    np.asarray(a)[..., : len(rows)] for a in found
+                )
+            if not settled.all():
+                raise RuntimeError("The search for envelopes did not settle. Please report this.")
+            value[rows], least[rows] = lowest + (level + 0.5) * spread, slope * unit
+            used, gain = np.nonzero(width), width * rate
+            start = (np.cumsum(gain, 0) - gain)[used] * spread**power
+            pieces.append(
+                Segments(
+                    rows[used[1]], start, width[used] * unit, rate[used] * spread**power / unit
+                )
+            )
+            return len(rows)
+
+        order = partial(streaming.curve_order, team, model.question, canonical, batch)
+        batches = streaming.scattered(queries, batch, order if plan.search == "tree" else None)
+        team.drain((partial(work, one) for one in batches), None)
+    pieces.sort(key=lambda part: part.row[:1].tolist())  # threads finish in any order
+    return value, least, Segments(*map(np.concatenate, zip(*pieces, strict=True)))

@@ -1,0 +1,85 @@
+"""`AbstainingRegressor`: a scikit-learn regressor that can say where not to trust it."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from holderjax.abstain import Plan, mma
+from holderjax.abstain.calibrated import around_estimator
+from holderjax.abstain.models import Abstainer, abstainer
+from holderjax.engine.checks import check_number
+from holderjax.engine.geometry import NORMS, Metric
+from holderjax.learn.dataset import checked_dataset
+from holderjax.learn.methods import Settings
+
+
+class AbstainingRegressor(RegressorMixin, BaseEstimator):
+    """`predict` answers every row; `abstain` and `plan` say which answers to throw away.
+
+    Args:
+        cost: The error, in the units of y, at which declining is as good as answering. By
+            default, twice the cross-validated RMSE.
+        model: "holder" is the calibrated space around the boosted PMSE, and a scikit-learn
+            regressor gets the same around itself. "exact" is the PMSE, for labels without noise.
+            "linear" and "quadratic" are confidence ellipsoids.
+        beta: As for `extend`.
+        metric: As for `extend`.
+        scale: As for `extend`.
+        learn_metric: As for `HolderRegressor`.
+        random_state: An integer, which chooses anchors and folds.
+
+    Attributes:
+        cost_: The cost in use.
+        rmse_: The cross-validated error.
+    """
+
+    def __init__(
+        self,
+        cost: float | None = None,
+        model: Any = "holder",
+        *,
+        beta: float = 1.0,
+        metric: Metric = "euclidean",
+        scale: Any = None,
+        learn_metric: bool = True,
+        random_state: int = 0,
+    ) -> None:
+        self.cost, self.model, self.beta, self.metric, self.scale = cost, model, beta, metric, scale
+        self.learn_metric, self.random_state = learn_metric, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        points, values = validate_data(
+            self, X, y, dtype=np.float64, copy=True, y_numeric=True, ensure_min_samples=2
+        )
+        data = checked_dataset(points, values, None, self.beta, self.metric, self.scale, False)
+        seed = int(check_number("random_state", self.random_state))
+        if isinstance(self.model, str):
+            learn = bool(self.learn_metric) and self.scale is None and self.metric in NORMS
+            self.abstainer_ = abstainer(data, self.model, Settings(learn_metric=learn, seed=seed))
+        else:
+            names = tuple(getattr(self, "feature_names_in_", ())) or None
+            named = replace(data, geometry=replace(data.geometry, names=names))
+            self.abstainer_ = Abstainer.around(
+                around_estimator(clone(self.model).fit(X, y), named, seed)
+            )
+        self.rmse_, self.cost_ = self.abstainer_.rmse, self.abstainer_.error_cost(self.cost)
+        return self
+
+    def _queries(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=np.float64, reset=False)
+
+    def predict(self, X: Any) -> np.ndarray:
+        queries = self._queries(X)
+        return self.abstainer_.predict(queries)
+
+    def plan(self, X: Any) -> Plan:
+        """For these rows as one test set. Its losses are squared errors."""
+        queries = self._queries(X)
+        return mma(self.abstainer_.space_for(queries), self.cost_**2)
+
+    def abstain(self, X: Any) -> np.ndarray:
+        return self.plan(X).abstain

@@ -1,0 +1,191 @@
+"""Files of grids, written a slab at a time. Each format is a context that gives its `write`."""
+
+import io
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from holderjax.io.rows import array_file, row_file
+from holderjax.labels import Labels
+from holderjax.regions import mesh
+
+# Takes a slab's range along the slowest axis, and its layers. Slabs come in order.
+Write = Callable[[slice, list[np.ndarray]], None]
+GDAL_CACHE_MB = 64
+
+
+@contextmanager
+def _array(path: Path, labels: Labels) -> Iterator[Write]:
+    with array_file(path) as append:
+        yield lambda _, layers: append(np.stack(layers, -1) if layers[1:] else layers[0])
+
+
+@contextmanager
+def _rows(path: Path, labels: Labels) -> Iterator[Write]:
+    with row_file(path, labels.column_names, labels.attributes) as write:
+        yield lambda slab, layers: write(
+            [*mesh(labels.grid.axes_of(slab)).T, *(layer.ravel() for layer in layers)]
+        )
+
+
+class _Unclosing(io.BytesIO):
+    def close(self) -> None:
+        """Stay readable after SciPy has written."""
+
+
+@contextmanager
+def _netcdf(path: Path, labels: Labels) -> Iterator[Write]:
+    """The slowest axis is the record dimension, so slabs are appended and there is no size limit.
+
+    SciPy writes the header with one record, since it would hold all of them in memory.
+    """
+    from scipy.io import netcdf_file
+
+    def describe(target: Any, attributes: dict[str, Any]) -> None:
+        for name, value in attributes.items():
+            number = np.asarray(value, np.int32 if isinstance(value, int) else None)
+            setattr(target, name, value.encode() if isinstance(value, str) else number)
+
+    dims, coordinates, fields = labels.dims, labels.coordinates, labels.fields
+    slowest, plane = coordinates[dims[0]][0], labels.grid.shape[-2::-1]
+
+    def write_header(file: Any, ranges: list[Any]) -> None:
+        with netcdf_file(file, "w", version=2) as header:
+            describe(header, labels.attributes)
+            for dim in dims:
+                header.createDimension(dim, None if dim == dims[0] else len(coordinates[dim][0]))
+            if labels.crs:
+                header.createDimension("scalar", 1)  # SciPy misplaces true scalars beside records
+                variable = header.createVariable("crs", "i", ("scalar",))
+                variable[:] = 0
+                describe(variable, labels.crs.to_cf())
+            for dim, (axis, attributes) in coordinates.items():
+                variable = header.createVariable(dim, "d", (dim,))
+                variable[:] = axis[:1] if dim == dims[0] else axis
+                describe(variable, attributes)
+            for (name, attributes), ends in zip(fields.items(), ranges, strict=True):
+                variable = header.createVariable(name, "d", dims)
+                variable[0] = np.zeros(plane)
+                describe(variable, attributes | {"_FillValue": np.nan, "actual_range": ends})
+        header.mode = "r"  # or it would write once more when collected
+
+    def header_bytes() -> bytes:
+        write_header(memory := _Unclosing(), ranges)
+        content = memory.getvalue()[: -record.itemsize]
+        return content[:4] + len(slowest).to_bytes(4, "big") + content[8:]
+
+    def write(slab: slice, layers: list[np.ndarray]) -> None:
+        records = np.empty(len(layers[0]), record)
+        records[dims[0]] = slowest[slab]
+        for k, (name, layer) in enumerate(zip(fields, layers, strict=True)):
+            records[name], ranges[k] = layer, widen(ranges[k], layer)
+        file.write(records.data)
+
+    record = np.dtype([(dims[0], ">f8"), *((name, ">f8", plane) for name in fields)])
+    ranges = [np.full(2, np.nan) for _ in fields]
+    with path.open("wb") as file:
+        file.write(header_bytes())
+        yield write
+        file.seek(0)
+        file.write(header_bytes())
+
+
+def widen(ends: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The least and greatest of both, or NaN if there are none."""
+    flat = values.ravel()
+    return np.array([np.fmin.reduce(flat, initial=ends[0]), np.fmax.reduce(flat, initial=ends[1])])
+
+
+@contextmanager
+def _geotiff(path: Path, labels: Labels) -> Iterator[Write]:
+    import rasterio
+
+    grid, bands = labels.grid, len(labels.fields)
+    (width, height), (dx, dy), (x, y) = grid.shape, grid.spacing, grid.axes
+    crs = labels.crs.to_wkt() if labels.crs else "EPSG:4326" if labels.geographic else None
+    transform = rasterio.Affine(dx, 0, x[0] - dx / 2, 0, -dy, y[-1] + dy / 2)
+    profile = {"crs": crs, "transform": transform, "dtype": "float64", "nodata": np.nan}
+
+    def write(slab: slice, layers: list[np.ndarray]) -> None:
+        north_first = (height - slab.stop, height - slab.start), (0, width)
+        file.write(np.stack(layers)[:, ::-1], window=north_first)
+
+    with (
+        rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_MB * 2**20, GDAL_PAM_ENABLED="NO"),
+        rasterio.open(
+            path, "w", "GTiff", width, height, bands, BIGTIFF="IF_SAFER", **profile
+        ) as file,
+    ):
+        tags = {k: v if isinstance(v, str) else json.dumps(v) for k, v in labels.attributes.items()}
+        file.update_tags(AREA_OR_POINT="Area" if grid.pixel else "Point", **tags)
+        file.descriptions = labels.column_names[2:]
+        yield write
+    # GDAL only logs a failure to flush its last blocks.
+    if path.stat().st_size < 8 * bands * grid.size:
+        raise OSError("the file is incomplete; the disk may be full")
+    rasterio.open(path).close()
+
+
+def create_store(path: Path, labels: Labels) -> None:
+    """An empty Zarr grid, whose chunks no two slabs share."""
+    import zarr
+
+    group, grid = zarr.create_group(path, zarr_format=2, attributes=labels.attributes), labels.grid
+    for dim, (axis, attributes) in labels.coordinates.items():
+        attributes = attributes | {"_ARRAY_DIMENSIONS": [dim]}
+        group.create_array(dim, data=axis, fill_value=None, attributes=attributes)
+    if labels.crs:
+        attributes = labels.crs.to_cf() | {"_ARRAY_DIMENSIONS": []}
+        group.create_array(
+            "crs", data=np.array(0, np.int32), fill_value=None, attributes=attributes
+        )
+    chunks = [grid.slab_height, *(min(n, 2**11) for n in grid.shape[-2::-1])]
+    for name, attributes in labels.fields.items():
+        projection = {"_CRS": {"wkt": labels.crs.to_wkt()}} if labels.crs else {}  # for GDAL
+        group.create_array(
+            name,
+            shape=grid.shape[::-1],
+            chunks=tuple(chunks),
+            dtype=float,
+            fill_value=np.nan,
+            attributes=attributes | projection | {"_ARRAY_DIMENSIONS": list(labels.dims)},
+        )
+
+
+def store_writer(path: Path, labels: Labels) -> Write:
+    import zarr
+
+    group: Any = zarr.open_group(path, mode="r+")
+    arrays = [group[name].with_config({"write_empty_chunks": True}) for name in labels.fields]
+
+    def write(slab: slice, layers: list[np.ndarray]) -> None:
+        for array, layer in zip(arrays, layers, strict=True):
+            array[slab] = layer
+
+    return write
+
+
+def finish_store(path: Path, labels: Labels) -> None:
+    """A chunk that was never written would read as nodata, so count them."""
+    import zarr
+
+    group: Any = zarr.open_group(path, mode="r")
+    if any(group[name].nchunks_initialized < group[name].nchunks for name in labels.fields):
+        raise OSError("parts of the grid are missing; every process must see the same folder")
+    zarr.consolidate_metadata(path)
+
+
+@contextmanager
+def _zarr(path: Path, labels: Labels) -> Iterator[Write]:
+    create_store(path, labels)
+    yield store_writer(path, labels)
+    finish_store(path, labels)
+
+
+def raster_file(path: Path, labels: Labels) -> Any:
+    formats = {".npy": _array, ".nc": _netcdf, ".tif": _geotiff, ".tiff": _geotiff, ".zarr": _zarr}
+    return formats.get(path.suffix, _rows)(path, labels)
