@@ -15,6 +15,7 @@ from bench import (
     abstention_speed,
     accuracy,
     claims,
+    commands,
     peers,
     report,
     shifts,
@@ -39,6 +40,8 @@ EXPERIMENTS: dict[str, Callable[..., claims.Record]] = {
         claims.learning_curves,
         claims.average_against_worst,
         claims.lower_bound,
+        commands.command_line,
+        commands.out_of_core,
         peers.slopes_and_nets,
         peers.relabelling,
     )

@@ -16,7 +16,7 @@ import holderjax as hj
 from bench import datasets, workloads
 from bench.claims import Record
 from bench.datasets import SOURCES, Split
-from bench.measure import peak_megabytes, timed
+from bench.measure import in_new_process, peak_megabytes, timed
 from bench.regressors import PEERS
 from bench.scores import peer_score, score
 from holderjax.baselines import inverse_distance
@@ -131,17 +131,15 @@ def against_a_gaussian_process(figure: Figure, rows: int) -> Record:
     return results | {"times_faster": results["GP"]["fit_s"] / results["ours"]["fit_s"]}
 
 
+def _large_fit(size: int) -> Record:
+    model = hj.HolderRegressor()
+    seconds = timed(partial(model.fit, *workloads.synthetic("noisy", size, 2)))[0]
+    return {"fit_s": seconds, "rmse": model.held_out_rmse_, "peak_mb": peak_megabytes()}
+
+
 def regressor_growth(figure: Figure, sizes: list[int], side: int) -> Record:
     """Fitting noisy rows in the plane; and a boosted map of `side`² nodes beside the exact one."""
-    results: Record = {}
-    for size in sizes:
-        points, values = workloads.synthetic("noisy", size, 2)
-        seconds, model = timed(partial(hj.HolderRegressor().fit, points, values))
-        results[str(size)] = {
-            "fit_s": seconds,
-            "rmse": model.held_out_rmse_,
-            "peak_mb": peak_megabytes(),
-        }
+    results = {str(size): in_new_process(_large_fit, size) for size in sizes}
     figure.subplots().loglog(sizes, [found["fit_s"] for found in results.values()], "o-")
     points, values = workloads.synthetic("clustered", sizes[0], 2)
     for method in ("exact", "boosted"):

@@ -17,7 +17,7 @@ class Case:
     dim: int = 2
     beta: float = 1.0
     metric: str = "euclidean"
-    layout: str = "scattered"  # or "grid"
+    layout: str = "scattered"  # or "grid", or "far": over 100 times the samples' extent
     dtype: str = "float64"
     seed: int = 0
 
@@ -61,10 +61,15 @@ def make_problem(case: Case) -> Problem:
     else:
         points, values = workloads.synthetic(case.kind, case.samples, case.dim, case.seed)
         low, high = np.zeros(case.dim), np.ones(case.dim)
+        if case.metric == "great_circle":
+            low, high = np.array([-180, -90]), np.array([180, 90])
+            points = low + points.clip(0, 1) * (high - low)
     points, kept = np.unique(points.astype(case.dtype), axis=0, return_index=True)
     order = kept.argsort()
     points, values = points[order], values[kept[order]].astype(case.dtype)
-    if case.layout == "scattered":
+    if case.layout == "far":
+        low, high = low - 50 * (high - low), high + 50 * (high - low)
+    if case.layout != "grid":
         queries = workloads.scattered(low, high, case.queries, case.seed + 1)
         return Problem(case, points, values, queries.astype(case.dtype, copy=False), None)
     side = round(case.queries ** (1 / case.dim))

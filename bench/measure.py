@@ -44,9 +44,12 @@ def in_new_process(task: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(task, *arguments).result()
 
 
+def megabytes(maxrss: int) -> float:
+    return maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
 def peak_megabytes() -> float:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    return megabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 
 
 def measure(name: str, case: Case) -> dict[str, Any] | None:
@@ -68,6 +71,10 @@ def measure(name: str, case: Case) -> dict[str, Any] | None:
         runs.append(timed_run())
     peak, median = peak_megabytes(), statistics.median(seconds for seconds, _ in runs[1:])
 
+    rebuild = min(
+        timed(lambda: method.build(problem))[0] for _ in range(1 + 2 * (build < LONG_SECONDS))
+    )
+
     want = reference.pmse(
         problem.points, problem.values, problem.queries[rows], case.beta, case.metric
     )[0]
@@ -78,6 +85,7 @@ def measure(name: str, case: Case) -> dict[str, Any] | None:
         "method": name,
         "timed_queries": count,
         "build_s": build,
+        "rebuild_s": rebuild,
         "first_s": runs[0][0],
         "steady_s": median,
         "per_second": count / median,

@@ -2,6 +2,7 @@
 
 import importlib.util
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -12,6 +13,8 @@ from scipy.spatial import KDTree
 
 import holderjax as hj
 from bench.cases import Problem
+from holderjax.engine.precision import working_in
+from holderjax.regions import unit_vectors
 
 Call = Callable[[], Any]
 
@@ -21,6 +24,18 @@ def host(problem: Problem) -> Call:
     f = hj.extend(problem.points, problem.values, problem.case.beta, problem.case.metric)
     f.prepare(len(problem.queries))
     return lambda: f.grid(*problem.axes) if problem.axes else f(problem.queries)
+
+
+def estimator(problem: Problem) -> Call:
+    from holderjax.regressor import HolderRegressor
+
+    model = HolderRegressor("exact", beta=problem.case.beta, metric=problem.case.metric)
+    return partial(model.fit(problem.points, problem.values).predict, problem.queries)
+
+
+def in_64_bit_mode(problem: Problem) -> Call:
+    in_that_mode = working_in(np.float64)
+    return in_that_mode(in_that_mode(host)(problem))
 
 
 def device(problem: Problem) -> Call:
@@ -92,14 +107,23 @@ def keops(problem: Problem) -> Call:
 
 def inverse_distance(problem: Problem) -> Call:
     """The mean of 8 neighbours weighted by 1 / distance², on all cores."""
-    tree = KDTree(problem.points)
+    embed = unit_vectors if problem.case.metric == "great_circle" else np.asarray
+    tree = KDTree(embed(problem.points))
 
     def call() -> np.ndarray:
-        distances, rows = tree.query(problem.queries, k=8, workers=-1)
+        distances, rows = tree.query(embed(problem.queries), k=8, workers=-1)
         weights = 1 / (distances * distances + 1e-300)
         return np.einsum("ij,ij->i", weights, problem.values[rows]) / weights.sum(1)
 
     return call
+
+
+def brute_nearest(problem: Problem) -> Call:
+    """scikit-learn's scan for the one nearest neighbour, on all cores."""
+    from sklearn.neighbors import KNeighborsRegressor
+
+    model = KNeighborsRegressor(1, algorithm="brute").fit(problem.points, problem.values)
+    return partial(model.predict, problem.queries)
 
 
 def triangles(problem: Problem) -> Call:
@@ -127,6 +151,9 @@ def _work(on_cpu: float) -> float:
 METHODS = {
     "holderjax": Method(host, ours=True),
     "holderjax-device": Method(device, ours=True),
+    "holderjax-estimator": Method(estimator, ours=True),
+    "holderjax-64-bit": Method(in_64_bit_mode, ours=True),
+    "brute-nearest": Method(brute_nearest),
     "all-pairs": Method(all_pairs, affordable=lambda n, _: _work(4e8) / n**2 * (n <= 10**4)),
     "vmap-loop": Method(plain_loop, affordable=lambda n, dim: _work(2e8) / (n * dim)),
     "keops": Method(keops, affordable=lambda n, dim: _work(4e8) / (n * dim), needs="pykeops"),

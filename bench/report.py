@@ -45,6 +45,7 @@ def table(frame: pd.DataFrame) -> str:
             "method",
             "timed_queries",
             "build_s",
+            "rebuild_s",
             "first_s",
             "per_second",
             "ratio",
@@ -52,7 +53,13 @@ def table(frame: pd.DataFrame) -> str:
             "error",
         ]
     ]
-    formats = {"per_second": "{:,.0f}", "ratio": "{:.2f}", "peak_mb": "{:.0f}", "error": "{:.0e}"}
+    formats = {
+        "rebuild_s": "{:.3f}",
+        "per_second": "{:,.0f}",
+        "ratio": "{:.2f}",
+        "peak_mb": "{:.0f}",
+        "error": "{:.0e}",
+    }
     text = shown.to_string(
         index=False,
         float_format="{:.2f}".format,

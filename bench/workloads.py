@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 SYNTHETIC = ("smooth", "noisy", "cliff", "linear", "clustered")
+LINES = 40  # tracks, contours or plateaus
 REAL = {"baja": "baja_bathymetry.csv"}
 WAVES, CLUSTERS = 6, 40
 
@@ -15,6 +16,16 @@ def data_folder() -> Path:
 
 
 def _positions(kind: str, count: int, dim: int, rng: np.random.Generator) -> np.ndarray:
+    if kind == "tracks":
+        ends = rng.random((2, LINES, dim))[:, rng.integers(LINES, size=count)]
+        return ends[0] + rng.random((count, 1)) * (ends[1] - ends[0])
+    if kind == "contours":
+        rays = rng.normal(size=(count, dim))
+        radii = rng.integers(1, LINES, size=(count, 1)) / (2 * LINES)
+        return 0.5 + rays / np.linalg.norm(rays, axis=1, keepdims=True) * radii
+    if kind == "lattice":
+        side = int(np.ceil(count ** (1 / dim)))
+        return np.column_stack(np.unravel_index(np.arange(count), [side] * dim)) / side
     if kind != "clustered":
         return rng.random((count, dim))
     centres, widths = rng.random((CLUSTERS, dim)), 10 ** rng.uniform(-2.5, -1, (CLUSTERS, 1))
@@ -26,8 +37,9 @@ def synthetic(kind: str, count: int, dim: int, seed: int = 0) -> tuple[np.ndarra
     """Points in or near the unit cube, with values that span [0, 1].
 
     smooth is a mean of six plane waves, about a period to the cube; noisy adds 0.05 of noise to
-    it; cliff raises the central half of the points by five times as much; linear is a plane; and
-    clustered is smooth, sampled in Gaussian blobs.
+    it; cliff raises the central half of the points by five times as much; linear is a plane;
+    clustered, tracks and lattice are smooth, sampled in blobs, on lines and on a grid. contours are
+    rings round a hill, and plateaus is smooth, rounded to steps.
     """
     rng = np.random.default_rng(seed)
     frequencies = rng.normal(0, 6 / dim**0.5, (dim, WAVES))
@@ -37,7 +49,9 @@ def synthetic(kind: str, count: int, dim: int, seed: int = 0) -> tuple[np.ndarra
     radius = np.linalg.norm(points - 0.5, axis=1)
     values = {
         "smooth": smooth,
-        "clustered": smooth,
+        **dict.fromkeys(("clustered", "tracks", "lattice"), smooth),
+        "contours": np.cos(5 * radius),
+        "plateaus": np.round(smooth * LINES / 4),
         "noisy": rng.normal(smooth, 0.05),
         "cliff": smooth / 5 + (radius < np.median(radius)),
         "linear": points @ frequencies[:, 0],

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from holderjax.engine.checks import check_choice, require_memory
-from holderjax.labels import Labels, parse_crs
+from holderjax.io.labels import Labels, parse_crs
 from holderjax.layers import Layers
 from holderjax.learn.fitted import fitted_of, names_of
 from holderjax.regions import plan_grid

@@ -26,7 +26,9 @@ def test_configs_name_real_methods_and_experiments(config):
 @pytest.fixture
 def quickly(tmp_path):
     def run(stem):
-        [(name, settings)] = tomllib.loads((ROOT / "configs" / f"{stem}.toml").read_text()).items()
+        *_, (name, settings) = tomllib.loads(
+            (ROOT / "configs" / f"{stem}.toml").read_text()
+        ).items()
         record = experiment(name, settings, True, tmp_path)
         assert (tmp_path / f"{name}.png").exists()
         return record
@@ -55,6 +57,22 @@ def test_no_learner_beats_the_lower_bound(quickly):
     )
 
 
+def test_abstention_stays_within_its_bounds(quickly):
+    curves = quickly("abstention-bounds")
+    assert len(curves) == 8
+    for name, [(smaller, larger)] in curves.items():
+        assert 0 < smaller < larger, name
+
+
+def test_the_experiments_on_real_data(quickly, data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert quickly("accuracy")["quick"]["geometric_mean"]["ours"] < 1.1
+    errors = quickly("maps")["meuse"]
+    assert errors["boosted"] < min(errors["IDW"], 1.05 * errors["griddata"])
+    control, shifted = quickly("shifts").values()
+    assert control["ours declined"] < 0.05 and shifted["ours loss"] < shifted["never loss"] / 5
+
+
 def test_the_timing_experiments_run_and_check_themselves(quickly):
     assert len(quickly("slopes")) == 3
     assert "highs_s" in quickly("relabel")["40"]
@@ -65,7 +83,7 @@ def test_each_method_computes_what_it_claims(name):
     if not methods.METHODS[name].available:
         pytest.skip(f"{name} is not installed")
     error = measure.measure(name, SMALL)["error"]
-    assert 1e-3 < error < 0.6 if name in ("idw", "griddata") else error < 1e-5
+    assert 1e-3 < error < 0.6 if name in ("idw", "griddata", "brute-nearest") else error < 1e-5
 
 
 def test_a_wrong_result_is_caught(monkeypatch):

@@ -11,6 +11,8 @@ import pytest
 import holderjax as hj
 from tests.support import TRIANGLE, assert_within, lattice
 
+pytestmark = pytest.mark.quick
+
 POINTS, VALUES = TRIANGLE
 
 

@@ -36,6 +36,7 @@ def test_scikit_learn_checks(estimator, check, monkeypatch):
     check(estimator)
 
 
+@pytest.mark.quick
 def test_it_beats_one_pmse_and_finds_the_idle_feature(task, model):
     points, values, queries = task
     plain = root_mean_square(hj.extend(points, values)(queries) - wave(queries))
@@ -59,6 +60,12 @@ def test_the_seed_fixes_the_bits_and_units_have_no_say(task, model):
 def test_noise_is_not_fitted(rng):
     points, noise = rng.random((250, 3)), rng.normal(size=250)
     assert hj.HolderRegressor().fit(points, noise).predict(rng.random((600, 3))).std() < 0.35
+
+
+def test_a_map_keeps_a_lone_hill(rng):
+    points = rng.random((1000, 2))
+    hill = np.exp(-((points - 0.5) ** 2).sum(1) / 0.005)
+    assert hj.HolderRegressor(learn_metric=False).fit(points, hill).predict(points).max() > 0.8
 
 
 def test_far_queries_stay_tame_and_their_intervals_grow(task, model):
@@ -106,6 +113,7 @@ def test_a_light_row_has_little_say(task):
     assert root_mean_square(model.predict(queries) - wave(queries)) < 0.15
 
 
+@pytest.mark.quick
 def test_frames_outputs_and_searches(task, model):
     points, values, queries = task
     frame = pd.DataFrame(points, columns=["a", "b", "c"])

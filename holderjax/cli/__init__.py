@@ -1,5 +1,6 @@
 """The `holderjax` command."""
 
+import gc
 import inspect
 import os
 import signal
@@ -89,4 +90,9 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):  # unwind as on Ctrl-C, which removes unfinished files
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
-    run()
+    # Importing and tracing make millions of objects that last. Scanning them costs half a second.
+    gc.set_threshold(100_000)
+    try:
+        run()
+    finally:
+        gc.freeze()

@@ -13,10 +13,10 @@ from holderjax.cli.options import Grid, numbers
 from holderjax.cli.outputs import figure_file, writing, wrote
 from holderjax.cli.report import conclude, progress, say
 from holderjax.io import cluster
+from holderjax.io.labels import Labels, parse_crs
 from holderjax.io.output import GRIDS, check_outputs, require_space
 from holderjax.io.pipeline import overlapped
 from holderjax.io.rasters import raster_file, widen
-from holderjax.labels import Labels, parse_crs
 from holderjax.regions import plan_grid
 
 MAP_NODES = 2**11  # along a side, of those that are kept for a map

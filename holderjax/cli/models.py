@@ -43,8 +43,8 @@ class Model(NamedTuple):
         text = f"\nRMSE on samples held out at random: {ours:.4g}, against {idw:.4g} for IDW."
         if ours <= CLEARLY * idw:
             return text
-        instead = "" if self.summary["method"] == "boosted" else " --method boosted usually is too."
-        return f"{text} IDW is better here.{instead} `holderjax validate` compares them all."
+        instead = "" if self.summary["method"] == "boosted" else "try --method boosted, or "
+        return f"{text}\nIDW is better here: {instead}compare them all with `holderjax validate`."
 
 
 def is_geographic(source: "Survey | Model") -> bool:

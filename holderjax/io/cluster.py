@@ -11,8 +11,8 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from holderjax.io.atomic import atomically
+from holderjax.io.labels import Labels
 from holderjax.io.rasters import Write, create_store, finish_store, store_writer
-from holderjax.labels import Labels
 
 NAME_BYTES = 255
 SILENCE_SECONDS = 30  # after which a process counts as dead

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from holderjax.io.labels import Labels
 from holderjax.io.rows import array_file, row_file
-from holderjax.labels import Labels
 from holderjax.regions import mesh
 
 # Takes a slab's range along the slowest axis, and its layers. Slabs come in order.

@@ -47,7 +47,9 @@ class Answer(NamedTuple):
 
 def choose(anchors: int, queries: float, box_dim: int | None) -> str:
     """`box_dim` counts the axes along which the metric can bound a box, if it can."""
-    if anchors <= FEW_ANCHORS or anchors * queries <= SMALL_JOB:
+    # With hardly more than a few anchors an index gains little, so it takes longer to pay.
+    small = SMALL_JOB * (8 if anchors <= 2 * FEW_ANCHORS else 1)
+    if anchors <= FEW_ANCHORS or anchors * queries <= small:
         return "dense"
     return "tree" if box_dim is not None and box_dim <= MAX_TREE_DIM else "bands"
 

@@ -74,6 +74,7 @@ def test_the_212_hard_instances(data):
         )
 
 
+@pytest.mark.quick
 def test_empty_touching_and_constant_problems():
     ball, axis = ellipsoid(np.eye(5), np.zeros(5)), np.eye(5)[0]
     objective = np.eye(5), np.ones(5), 0

@@ -114,6 +114,7 @@ def test_the_envelope_closes_at_the_least_slope(task):
         assert np.subtract(*f.envelope(query, 0.99 * slope)) > 0
 
 
+@pytest.mark.quick
 def test_the_worst_case_constant_and_its_midpoint():
     queries = [[1, 1], [40, 30]]
     space = abstain.holder_space(*TRIANGLE, queries, average_slope=np.inf)

@@ -122,6 +122,7 @@ def test_a_row_outside_the_span_is_declined_at_any_cost(method, task):
     assert abstain.certify(space, np.zeros(20), 1) == np.inf
 
 
+@pytest.mark.quick
 def test_many_heavy_tailed_rows_and_a_frozen_rule(rng):
     training, (test, fresh) = rng.normal(size=(300, 10)), rng.standard_t(2, (2, 50_000, 10))
 

@@ -76,5 +76,6 @@ def test_a_feature_that_never_varied_is_not_trusted_to(frames):
     )
 
 
+@pytest.mark.quick
 def test_scikit_learn_checks():
     check_estimator(hj.AbstainingRegressor(cost=1, model="linear"), on_skip=None)

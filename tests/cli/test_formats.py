@@ -18,6 +18,8 @@ from holderjax.io import reader
 from tests.cli.test_grid import NODES, PIXELS
 from tests.support import TRIANGLE
 
+pytestmark = pytest.mark.quick
+
 rasterio = pytest.importorskip("rasterio")
 
 

@@ -57,7 +57,7 @@ def test_features_get_a_learnt_metric_and_places_do_not(command, survey):
 
 
 def test_the_summary_says_when_idw_is_better(command, survey):
-    assert "--method boosted usually" in command("grid s.csv -o g.npy --shape 3").out
+    assert "try --method boosted" in command("grid s.csv -o g.npy --shape 3").out
     summary = json.loads(command("grid s.csv -o g.npy --shape 3 --method auto --json").out)
     assert summary["method"] != "exact"
     assert summary["held_out_rmse"] < 1.1 * summary["idw_rmse"]

@@ -26,7 +26,7 @@ def start(command):
 
     def launch(line, before=""):
         script = f"{before}\nfrom holderjax.cli import main\nmain()"
-        environment = os.environ | ON_CPU | {"XDG_CACHE_HOME": str(Path("..").resolve())}
+        environment = os.environ | ON_CPU
         arguments = [sys.executable, "-c", script, *line.split()]
         running.append(
             subprocess.Popen(arguments, env=environment, stderr=subprocess.PIPE, text=True)
@@ -116,6 +116,7 @@ def pair(start, second=""):
     return start(f"{line} 0", small), start(f"{line} 1", small + second)
 
 
+@pytest.mark.quick
 def test_two_processes_write_one_grid(start):
     for process in pair(start):
         assert process.wait(120) == 0, process.stderr.read()

@@ -31,6 +31,7 @@ np.save("found.npy", [model.predict(q), *model.predict_interval(q), hj.load("ext
     np.testing.assert_array_equal(np.load(tmp_path / "found.npy"), want)
 
 
+@pytest.mark.quick
 def test_names_reports_and_settings_come_back(tmp_path, rng):
     frame, values = pd.DataFrame(rng.random((30, 2)), columns=["höhe", "b"]), rng.random(30)
     learnt = hj.learn.agnostic(frame, values, 2, scale=[1, 2])
@@ -45,6 +46,7 @@ def test_names_reports_and_settings_come_back(tmp_path, rng):
 
 
 @pytest.mark.parametrize("name", ["boosted", "relabelled", "extension"])
+@pytest.mark.quick
 def test_version_1_still_opens(name):
     want, model = pd.read_csv(STORED / "predictions.csv"), hj.load(STORED / f"{name}.npz")
     predict = getattr(model, "predict", model)

@@ -6,6 +6,8 @@ import pytest
 from holderjax.io.columns import match, matrix, select
 from holderjax.io.reader import Dialect, read_table
 
+pytestmark = pytest.mark.quick
+
 CLEAN = "x,y,zinc\n181072.5,-3.25,1022\n181025,4,0.5\n7,8,9\n"
 NUMBERS = [[181072.5, -3.25, 1022], [181025, 4, 0.5], [7, 8, 9]]
 HEADER, BODY = CLEAN.split("\n", 1)

@@ -35,7 +35,7 @@ class Recipe(NamedTuple):
 THOROUGH = Recipe(600, (0.025, 0.25), (0.7, 0.15))
 BRISK = Recipe(300, (0.035, 0.38), (0.7, 0.15))
 FROZEN = Recipe(150, (0.07, 0.5), (0.7, 0.15))
-MAPPING = Recipe(60, (0.2, 0.65), None, (5, 9))
+MAPPING = Recipe(60, (0.3, 0.8), None, (3.5, 6))
 
 
 class Problem(NamedTuple):

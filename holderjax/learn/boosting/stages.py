@@ -103,7 +103,9 @@ def fit_band(
 
     def stage(state: State, draw: Draw) -> tuple[State, tuple[Array, Warp | None]]:
         residual = rows.values - state.fitted
-        limit = draw.clip * jnp.average(jnp.abs(residual), weights=rows.weights)
+        mean, square = (jnp.average(jnp.abs(residual) ** p, weights=rows.weights) for p in (1, 2))
+        # On a flat background the mean alone would clip the only feature away.
+        limit = jnp.maximum(draw.clip * mean, 2 * jnp.sqrt(square))
         points, warp = rows.points, draw.warp
         if pieces is not None:
             warp = warp if state.warp is None else jax.tree.map(jnp.add, state.warp, warp)
