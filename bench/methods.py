@@ -107,7 +107,7 @@ def keops(problem: Problem) -> Call:
 
 def inverse_distance(problem: Problem) -> Call:
     """The mean of 8 neighbours weighted by 1 / distance², on all cores."""
-    embed = unit_vectors if problem.case.metric == "great_circle" else np.asarray
+    embed: Any = unit_vectors if problem.case.metric == "great_circle" else np.asarray
     tree = KDTree(embed(problem.points))
 
     def call() -> np.ndarray:
