@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,16 +57,15 @@ class Calibrated:
             geometry=check_geometry(points, None, geometry.beta, geometry.metric, None),
         )
 
-    def space(self, queries: np.ndarray, power: int = 2, prediction: Any = None) -> EnvelopeSpace:
+    def space(self, queries: np.ndarray, power: int = 2) -> EnvelopeSpace:
         losses = (self.slope * Gauge(self._placed()).weight(self._seen(queries))) ** power
         points = self.data.points
         # Nothing is known of a feature that never varied.
         constant = (np.ptp(points, axis=0) == 0) & bool(self.views)
         unbounded = (queries[:, constant] != points[0, constant]).any(1) | ~np.isfinite(losses)
         losses = np.where(unbounded, 0, losses)
-        prediction = self.predict(queries) if prediction is None else prediction
         return EnvelopeSpace(
-            prediction=prediction,
+            prediction=self.predict(queries),
             above=losses,
             below=losses,
             unbounded=unbounded,
@@ -100,22 +100,28 @@ def around_fitted(fitted: Fitted) -> Calibrated:
     return _calibrate(fitted.data, fitted.function, fitted.held_out, maps)
 
 
+def _named(data: Dataset, points: np.ndarray) -> Any:
+    """As the estimator was given them."""
+    import pandas as pd
+
+    names = data.geometry.names
+    return pd.DataFrame(points, columns=list(names)) if names else points
+
+
+def _predict(estimator: Any, data: Dataset, queries: np.ndarray) -> np.ndarray:
+    return np.ravel(estimator.predict(_named(data, queries)))
+
+
 def around_estimator(estimator: Any, data: Dataset, seed: int = 0) -> Calibrated:
     """Any scikit-learn regressor, which is cloned to cross-validate it."""
-    import pandas as pd
     from sklearn.base import clone
 
-    _check_size(data)
-
-    def named(points: np.ndarray) -> Any:
-        names = data.geometry.names
-        return pd.DataFrame(points, columns=list(names)) if names else points
-
     def fit(training: Dataset) -> Callable[[np.ndarray], np.ndarray]:
-        model = clone(estimator).fit(named(training.points), training.values)
-        return lambda queries: np.ravel(model.predict(named(queries)))
+        model = clone(estimator).fit(_named(data, training.points), training.values)
+        return partial(_predict, model, data)
 
+    _check_size(data)
     plain = data.geometry.metric in NORMS and np.all(data.geometry.scale == 1)
-    held = hold_out(data, row_folds(data, seed), fit)
     maps = [Features.of(data.points).standard] if plain else []
-    return _calibrate(data, lambda queries: np.ravel(estimator.predict(named(queries))), held, maps)
+    held = hold_out(data, row_folds(data, seed), fit)
+    return _calibrate(data, partial(_predict, estimator, data), held, maps)

@@ -81,16 +81,18 @@ def _curves(
     weights = (question.weight(sites, end.sites) for end in (low, high))
     value, least = crossing(low.values, high.values, *weights)
 
-    def side(own: tuple[search.Index, Pair, Array, Array]) -> tuple[Array, Array, Array]:
-        mirror, ends, sign, limit = own
+    def side(own: tuple[search.Index, Pair, Array]) -> tuple[Array, Array, Array]:
+        mirror, ends, limit = own
         size = len(mirror.rows)
         place = jnp.full(size, size, jnp.int32).at[mirror.rows].min(iota(size))
         ends = Pair(*(take(place, take(index.rows, end)) for end in ends))
         found = breakpoints(mirror, widest, sites, ends, count)
-        return *_clipped(least, sign * value, found, limit), found.settled
+        first = take(mirror.anchors, ends.high)
+        level = first.values + least * question.weight(sites, first.sites)
+        return *_clipped(least, level, found, limit), found.settled
 
     ends = Pair(jnp.stack(outermost.pair), jnp.stack(steepest.pair))
-    slope, rise, settled = lax.map(side, (indexes, ends, jnp.array([1.0, -1.0]), limits))
+    slope, rise, settled = lax.map(side, (indexes, ends, limits))
     width, rate = _hull(slope.reshape(-1, len(value)), rise.reshape(-1, len(value)) ** power)
     return value, least, width, rate, settled.all(0) & steepest.settled & outermost.settled
 
@@ -104,43 +106,27 @@ def majorants(
     value, least, pieces = np.empty(count), np.empty(count), []
     with streaming.workers() as team:
         plan = team.submit(solver.plan, count, True).result()
-        model, batch = (
-            team.submit(solver.model, plan.search, plan.dtype).result(),
-            min(plan.batch, BATCH),
-        )
+        model = team.submit(solver.model, plan.search, plan.dtype).result()
+        batch = min(plan.batch, BATCH)
         spread, unit = model.value_unit[0], model.value_unit[0] / model.weight_unit
         lowest, highest = samples.values.min(), samples.values.max()
         limits = np.array([bounds[1] - lowest, highest - bounds[0]]) / spread - 0.5
+        kernel = devices.compiled(_curves, "power")
+        curves = partial(kernel, model.indexes, model.question, cap / unit, limits, power=power)
 
         def work(batch_of: streaming.Batch) -> int:
             rows, part = batch_of()
-            rows, padded = (
-                np.arange(count)[rows] if isinstance(rows, slice) else rows,
-                padded_limbs(canonical(part), batch, np.float64)[0],
-            )
+            rows = np.r_[rows]
+            padded, _ = padded_limbs(canonical(part), batch, np.float64)
             with working_in(np.float64):
-                found = devices.compiled(_curves, "power")(
-                    model.indexes,
-                    model.question,
-                    np.float64(cap / unit),
-                    limits,
-                    padded,
-                    np.int32(len(rows)),
-                    power=power,
-                )
-                level, slope, width, rate, settled = (
-                    np.asarray(a)[..., : len(rows)] for a in found
-                )
+                found = jax.device_get(curves(padded, np.int32(len(rows))))
+            level, slope, width, rate, settled = (a[..., : len(rows)] for a in found)
             if not settled.all():
                 raise RuntimeError("The search for envelopes did not settle. Please report this.")
             value[rows], least[rows] = lowest + (level + 0.5) * spread, slope * unit
             used, gain = np.nonzero(width), width * rate
-            start = (np.cumsum(gain, 0) - gain)[used] * spread**power
-            pieces.append(
-                Segments(
-                    rows[used[1]], start, width[used] * unit, rate[used] * spread**power / unit
-                )
-            )
+            start, rate = (a[used] * spread**power for a in (np.cumsum(gain, 0) - gain, rate))
+            pieces.append(Segments(rows[used[1]], start, width[used] * unit, rate / unit))
             return len(rows)
 
         order = partial(streaming.curve_order, team, model.question, canonical, batch)

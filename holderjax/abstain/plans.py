@@ -155,7 +155,9 @@ def _numeric(space: Space) -> Space:
 
 
 def _checked_cost(cost: Any) -> Any:
-    return cost if is_traced(cost) else np.float64(check_number("cost", cost, ends="()"))
+    return (
+        cost.astype(float) if is_traced(cost) else np.float64(check_number("cost", cost, ends="()"))
+    )
 
 
 def mma(

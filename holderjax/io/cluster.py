@@ -1,5 +1,6 @@
 """One Zarr grid from several processes, which appears only if all of them finish."""
 
+import signal
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,7 +21,7 @@ SILENCE_SECONDS = 30  # after which a process counts as dead
 
 def join(coordinator: str, processes: int | None, process: int | None) -> None:
     """Call it before any other use of JAX. The coordinator listens on its own address alone."""
-    jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
+    handler = signal.getsignal(signal.SIGTERM)
     jax.distributed.initialize(
         coordinator,
         processes,
@@ -29,6 +30,7 @@ def join(coordinator: str, processes: int | None, process: int | None) -> None:
         heartbeat_timeout_seconds=SILENCE_SECONDS,
         shutdown_timeout_seconds=SILENCE_SECONDS // 3,
     )
+    signal.signal(signal.SIGTERM, handler)  # JAX would take it as a notice, and carry on
 
 
 def own(slabs: list[slice]) -> list[slice]:

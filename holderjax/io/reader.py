@@ -132,7 +132,7 @@ def _text_runs(path: Path, dialect: Dialect, size: int) -> Iterator[Table]:
         text, line, first = more("\n".join(head[layout.start :])), layout.start + 1, None
         while text:
             columns, lines, comments = split_cells(text, file, layout, line)
-            table = _tidy(path, layout, columns, lines[:-1], comments, first)
+            table = _tidy(path, layout, columns, lines[:-1], comments, first, dialect.nodata)
             if first is None:
                 # The commonest file, commas and no quotes, cannot have decimal commas.
                 unquoted = layout.separator == "," and '"' not in text
@@ -154,17 +154,29 @@ def _decimal_mark(table: Table, layout: Layout) -> str:
     )
 
 
-def _notes(columns: list[pa.Array], header: list[str] | None) -> np.ndarray:
-    """Rows with words where numbers belong, and no number: units, a repeated header, a note."""
+def _notes(
+    columns: list[pa.Array], filled: np.ndarray, header: list[str] | None, nodata: tuple[str, ...]
+) -> np.ndarray:
+    """Lines with words where numbers belong, and no number.
+
+    They pass as units or notes above or below all the rows, or as a repeated header or a heading
+    among them. Any other is a row with a mistake in it.
+    """
     numeric = [cells for cells in columns if looks_numeric(cells)]
-    found = np.zeros(len(columns[0]), bool)
-    if not numeric:
-        return found
-    lead = pc.utf8_slice_codeunits(numeric[-1], 0, 1)
-    for row in np.flatnonzero(~flags(pc.is_in(lead, pa.array([*"0123456789-"])))):
-        cells = [column[row].as_py() for column in numeric]
-        wordy = any(map(is_text, cells)) and not any(map(is_amount, cells))
-        found[row] = wordy or [column[row].as_py() for column in columns[:-1]] == header
+    wordy = np.flatnonzero(filled.any(0))
+    for cells in numeric:
+        own = cells if len(wordy) == len(cells) else cells.take(wordy)
+        wordy = wordy[~flags(pc.match_substring_regex(own, r"^[-+]?[.,]?\d"))]
+    found, absent = np.zeros(filled.shape[1], bool), {text.lower() for text in nodata}
+    rows = np.setdiff1d(np.flatnonzero(filled.any(0)), wordy, True) if len(wordy) else wordy
+    for row in wordy if len(rows) else ():
+        texts = [cells[row].as_py() for cells in numeric]
+        if any(is_text(t) and t.lower() not in absent for t in texts) and not any(
+            map(is_amount, texts)
+        ):
+            repeats = [cells[row].as_py() for cells in columns[: len(header or ())]] == header
+            heading = filled[:, row].sum() == 1 < len(numeric)
+            found[row] = repeats or heading or not rows[0] < row < rows[-1]
     return found
 
 
@@ -175,10 +187,11 @@ def _tidy(
     lines: np.ndarray,
     comments: np.ndarray,
     first: Table | None,
+    nodata: tuple[str, ...],
 ) -> Table:
     """Without empty rows, notes and empty last columns, and with every row of the right length."""
     filled = np.array([flags(pc.not_equal(cells, "")) for cells in columns])
-    notes = comments | _notes(columns, layout.header)
+    notes = comments | _notes(columns, filled & ~comments, layout.header, nodata)
     filled &= ~notes
     if first is not None:
         names = first.names

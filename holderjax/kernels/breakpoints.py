@@ -4,7 +4,7 @@ It is concave and piecewise linear in the slope. Finding the end of a piece is t
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from jax import Array, lax
 from holderjax.kernels.arrays import compact, iota, length, materialise, put, take
 from holderjax.kernels.cones import NO_CONTACT, Anchors, Cone, Envelope, Pair, tolerances
 from holderjax.kernels.metrics import Sites
-from holderjax.kernels.pivot import MAX_PASSES, begin, settle
+from holderjax.kernels.pivot import MAX_PASSES, settle_on
 from holderjax.kernels.search import Index
 
 MOST_BREAKS = 7
@@ -66,17 +66,14 @@ def breakpoints(
     final, weight = line(queries, last)
     top = final.values + question.slope * weight
 
-    def sweep(_: Array, *rest: Any) -> Any:
-        return index.sweep(walk, *rest)
-
     def next_corner(
         carry: tuple[Array, Array, Array, Breaks],
     ) -> tuple[Array, Array, Array, Breaks]:
         number, current, active, found = carry
         rows, live = compact(active)
         sites, pair = materialise(take((queries, Pair(last, current)), rows))
-        passes, block = jnp.where(number == MOST_BREAKS - 1, 0, MAX_PASSES), min(size, index.block)
-        pair, settled = settle(sweep, walk, anchors, sites, begin(pair), live, block, 1, passes)
+        passes = jnp.where(number == MOST_BREAKS - 1, 0, MAX_PASSES)
+        pair, settled = settle_on(index, walk, sites, pair, live, passes=passes)
         (low, near), (high, far) = line(sites, pair.low), line(sites, pair.high)
         slope = _meeting(question, low, high, near, far)
         more = (pair.low != take(last, rows)) & (near < far)

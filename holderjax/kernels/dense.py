@@ -11,7 +11,7 @@ from holderjax.kernels import tuning
 from holderjax.kernels.arrays import ceil_div, group, iota, length, repeat, row_width
 from holderjax.kernels.cones import Anchors, Cone, Pair, Question
 from holderjax.kernels.metrics import Sites, Space
-from holderjax.kernels.pivot import Progress, begin, settle
+from holderjax.kernels.pivot import Progress, settle_on
 from holderjax.kernels.scan import Score
 
 
@@ -27,12 +27,8 @@ class DenseIndex:
         return DenseIndex(anchors, jnp.minimum(iota(len(anchors.values)), count - 1), count)
 
     def solve(self, question: Question, queries: Sites, count: Array) -> Progress:
-        def sweep(_: Array, *rest: Any) -> Any:
-            return self.sweep(question, *rest)
-
-        size = length(queries)
-        start = begin(Pair(jnp.zeros(size, jnp.int32), jnp.zeros(size, jnp.int32)))
-        return settle(sweep, question, self.anchors, queries, start, count, min(size, self.block))
+        first = jnp.zeros(length(queries), jnp.int32)
+        return settle_on(self, question, queries, Pair(first, first), count)
 
     @property
     def block(self) -> int:

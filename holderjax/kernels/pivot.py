@@ -81,3 +81,23 @@ def settle(
 
     start = jnp.int32(0), iota(size) * stride, ceil_div(count, stride), progress
     return lax.while_loop(lambda state: (state[0] < passes) & (state[2] > 0), one_pass, start)[3]
+
+
+def settle_on(
+    index: Any,
+    question: Question,
+    queries: Sites,
+    pair: Pair,
+    count: Array,
+    stride: Any = 1,
+    passes: Any = MAX_PASSES,
+) -> Progress:
+    """`settle` from `pair`, on an index's own sweep."""
+
+    def sweep(_: Array, *rest: Any) -> Any:
+        return index.sweep(question, *rest)
+
+    block = min(len(pair.low), index.block)
+    return settle(
+        sweep, question, index.anchors, queries, begin(pair), count, block, stride, passes
+    )

@@ -28,7 +28,7 @@ from holderjax.kernels.bounds import Probe, may_break
 from holderjax.kernels.cones import Anchors, Cone, Pair, Question
 from holderjax.kernels.kdtree import FAN, KdTree, kd_order, point_patch, summarise
 from holderjax.kernels.metrics import Sites, Space
-from holderjax.kernels.pivot import MAX_PASSES, Progress, begin, settle
+from holderjax.kernels.pivot import MAX_PASSES, Progress, begin, settle_on
 from holderjax.kernels.scan import Score, improve
 from holderjax.kernels.traversal import traverse
 
@@ -67,17 +67,12 @@ class TreeIndex:
         stages = [*sizes.stages, (1, MAX_PASSES)]
         strides, passes = jnp.asarray(stages, jnp.int32).T
 
-        def sweep(_: Array, *rest: Any) -> Any:
-            return self.sweep(question, *rest)
-
         def stage(number: Array, progress: Progress) -> Progress:
             stride, previous = strides[number], strides[jnp.maximum(number - 1, 0)]
             blocks = jnp.where(number > 0, ceil_div(count, stride * block), 0)
             seed = partial(self._seed, question, queries, count, block, previous, stride)
-            start = begin(repeat(blocks, seed, progress.pair))
-            return settle(
-                sweep, question, self.anchors, queries, start, count, block, stride, passes[number]
-            )
+            start = repeat(blocks, seed, progress.pair)
+            return settle_on(self, question, queries, start, count, stride, passes[number])
 
         sparsest = stages[0][0]
         guess = self._first_guess(question, each(lambda a: a[::sparsest], queries))

@@ -14,7 +14,7 @@ from holderjax.learn.trimming import RealizableReport, check_gamma, fit_exact
 
 FOLDS = 5
 ENOUGH_HELD_OUT = 5000  # further folds are skipped once this many positions have been
-# Penalties, in units of the spacing of the samples. The search starts from 1.
+# Penalties are tried in place of budgets, since they have a natural unit. The search starts from 1.
 STRENGTHS = (0, 0.1, 0.3, 0.6, 1, 1.4, 2, 3, 5, 8, 13, 20, 35)
 
 
@@ -39,13 +39,6 @@ class AgnosticReport(NamedTuple):
     validation: np.ndarray | None
 
 
-def _penalty(relabeller: Relabeller, strength: float) -> float:
-    """A penalty is tried in place of a budget, because it has a natural unit."""
-    cloud = relabeller.cloud
-    spacing = np.median(cloud.weights(np.arange(len(cloud)), relabeller.nearest[:, 0]))
-    return float(strength * spacing * cloud.labels.std() ** (relabeller.power - 1))
-
-
 def _by_position(cloud: Cloud, values: np.ndarray) -> np.ndarray:
     result = np.empty(len(cloud))
     result[cloud.place] = values
@@ -56,7 +49,10 @@ def _held_out(
     cloud: Cloud, held: np.ndarray, relabeller: Relabeller, strength: float
 ) -> tuple[float, np.ndarray]:
     """The average slope that a strength leads to, and its errors on the positions `held` out."""
-    found, training = relabeller.solve(_penalty(relabeller, strength), False), relabeller.cloud
+    found, training = (
+        relabeller.solve(strength * relabeller.natural_penalty, False),
+        relabeller.cloud,
+    )
     fitted = Extension(
         training.samples.subset(np.arange(len(training)), _by_position(training, found.values))
     )
@@ -126,7 +122,7 @@ def agnostic(
     if budget is None:
         tried = _cross_validate(cloud, loss, seed)
         validation = tried[:, 1:]
-        found = relabeller.solve(_penalty(relabeller, tried[tried[:, 2].argmin(), 0]), False)
+        found = relabeller.solve(tried[tried[:, 2].argmin(), 0] * relabeller.natural_penalty, False)
         budget = found.average_slope
     else:
         found = relabeller.solve(budget, True)

@@ -1,6 +1,7 @@
 """The labels nearest to noisy ones that have a small average slope."""
 
 import warnings
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -81,6 +82,13 @@ class Relabeller:
         self.nearest = cloud.neighbours(primal_dual.SLOTS)
         self.table = np.tile(np.arange(self.capacity, dtype=np.int32), (primal_dual.SLOTS, 1))
         self.table[: self.nearest.shape[1], : len(cloud)] = self.nearest.T
+
+    @cached_property
+    def natural_penalty(self) -> float:
+        """The one that smooths over about the spacing of the samples."""
+        cloud = self.cloud
+        spacing = np.median(cloud.weights(np.arange(len(cloud)), self.nearest[:, 0]))
+        return float(spacing * cloud.labels.std() ** (self.power - 1))
 
     def solve(
         self,

@@ -106,6 +106,16 @@ def test_every_search_gives_the_same_curves(search, rng):
         assert (ours >= want - 1e-9).all() and (ours <= want * (1 + outside / 4) + 1e-9).all()
 
 
+def test_constant_labels_can_still_fall_to_their_bound(task):
+    space = abstain.holder_space(
+        task[0], np.ones(40), task[2], max_slope=2, average_slope=2, bounds=(0, 1)
+    )
+    np.testing.assert_allclose(
+        abstain.pointwise(space, 9)[1],
+        np.mean(np.minimum(2 * cdist(task[2], task[0]).min(1), 1) ** 2),
+    )
+
+
 def test_the_envelope_closes_at_the_least_slope(task):
     f = hj.extend(*task[:2])
     for query in task[2][:5]:

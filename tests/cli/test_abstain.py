@@ -1,4 +1,5 @@
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -57,11 +58,8 @@ def test_the_cost_is_an_error_in_the_values_units(command):
 @pytest.mark.parametrize("model", ["quadratic", KNeighborsRegressor()])
 def test_other_models(frames, model):
     training, test = frames
-    declined = (
-        clone(hj.AbstainingRegressor(model=model))
-        .fit(training[list(test)], training.effect)
-        .abstain(test)
-    )
+    fitted = clone(hj.AbstainingRegressor(model=model)).fit(training[list(test)], training.effect)
+    declined = pickle.loads(pickle.dumps(fitted)).abstain(test)
     assert declined[:200].mean() < 0.05 and declined[200:].mean() > 0.9
 
 

@@ -88,6 +88,7 @@ def test_missing_cells_and_their_lines(table):
         (CLEAN + "1,2,<0.5\n", r"line 5: '<0.5' in column 'zinc' is not a number"),
         ("x,y,a,depth\n1,2,3,4 m\n5,6,7,(8)\n", "line 2: '4 m' in column 'depth'"),
         (CLEAN + "Total,,1031.5\n", "line 5: 'Total'"),
+        (CLEAN + "one,two,three\n" + BODY, "line 5: 'one'"),
         ("1,2,3x\n" + BODY, "line 1: '3x'"),
         ("x,y,z\n1,5,2,5,3\n4,5,6,5,7\n", "not 3 cells in lines 2, 3"),
         (CLEAN + BODY * 200 + "1,2,3,4\n", "line 605"),

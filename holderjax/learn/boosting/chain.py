@@ -131,6 +131,8 @@ def run_chain(
     bands, path = [], [start[weights == 0]]
     anchors, given = _draws(rng, weights, counts), cast(_given_warps(problem, counts, rng), dtype)
     first = cast(no_warp(dim), dtype) if pieces and not taught else None
+    fit_band, own_pieces = compiled(stages.fit_band, "kind", "pace"), cast(pieces, dtype)
+    pace = (BRISK.stages / recipe.stages) ** 0.6  # more stages learn in smaller steps
     with working_in(dtype):
         rows = stages.Rows(
             parts, padded(values, size).astype(dtype), masses.astype(dtype), np.int32(count)
@@ -149,15 +151,7 @@ def run_chain(
                 None if pooling is None else pooling[band].astype(dtype),
                 jax.tree.map(lambda a, band=band: a[band], given),
             )
-            state, found = compiled(stages.fit_band, "kind", "pace")(
-                kind,
-                (BRISK.stages / recipe.stages) ** 0.6,
-                question,
-                cast(pieces, dtype),
-                rows,
-                state,
-                draws,
-            )
+            state, found = fit_band(kind, pace, question, own_pieces, rows, state, draws)
             heights, warps = jax.device_get(found)
             used = np.arange(capacity) < draws.used[:, None]
             heights = (heights * draws.step[:, None])[used]
