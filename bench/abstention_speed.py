@@ -130,7 +130,7 @@ def ellipsoid_method(figure: Figure, sizes: list[int], gap: float) -> Record:
     return results
 
 
-def _workload(name: str, rows: int) -> tuple[Any, float, Any]:
+def workload(name: str, rows: int) -> tuple[Any, float, Any]:
     """What makes the space, the cost, and the call that it is compared with."""
     if name == "holder":
         points, values = workloads.synthetic("smooth", max(rows // 100, 50), 2)
@@ -150,7 +150,7 @@ def _workload(name: str, rows: int) -> tuple[Any, float, Any]:
 
 
 def _many(name: str, rows: int) -> Record:
-    make, cost, peer = _workload(name, rows)
+    make, cost, peer = workload(name, rows)
     first, seconds, plan = steady(lambda: abstain.mma(make(), cost), 2)
     require(plan.converged, f"{name} converged")
     return {

@@ -16,7 +16,7 @@ import holderjax as hj
 from bench import datasets, workloads
 from bench.claims import Record
 from bench.datasets import SOURCES, Split
-from bench.measure import in_new_process, peak_megabytes, timed
+from bench.measure import steady, timed
 from bench.regressors import PEERS
 from bench.scores import peer_score, score
 from holderjax.baselines import inverse_distance
@@ -131,19 +131,14 @@ def against_a_gaussian_process(figure: Figure, rows: int) -> Record:
     return results | {"times_faster": results["GP"]["fit_s"] / results["ours"]["fit_s"]}
 
 
-def _large_fit(size: int) -> Record:
-    model = hj.HolderRegressor()
-    seconds = timed(partial(model.fit, *workloads.synthetic("noisy", size, 2)))[0]
-    return {"fit_s": seconds, "rmse": model.held_out_rmse_, "peak_mb": peak_megabytes()}
-
-
-def regressor_growth(figure: Figure, sizes: list[int], side: int) -> Record:
-    """Fitting noisy rows in the plane; and a boosted map of `side`² nodes beside the exact one."""
-    results = {str(size): in_new_process(_large_fit, size) for size in sizes}
-    figure.subplots().loglog(sizes, [found["fit_s"] for found in results.values()], "o-")
-    points, values = workloads.synthetic("clustered", sizes[0], 2)
+def boosted_map(figure: Figure, samples: int, side: int) -> Record:
+    """A map of `side`² nodes from clustered samples, by each method."""
+    results, (points, values) = {}, workloads.synthetic("clustered", samples, 2)
     for method in ("exact", "boosted"):
-        model = hj.HolderRegressor(method, learn_metric=False).fit(points, values)
-        draw = partial(hj.labelled_grid, model, shape=side)
-        results[f"{method} map"] = {"first_s": timed(draw)[0], "steady_s": timed(draw)[0]}
+        fit_s, model = timed(
+            partial(hj.HolderRegressor(method, learn_metric=False).fit, points, values)
+        )
+        first, seconds, _ = steady(partial(hj.labelled_grid, model, shape=side), 1)
+        results[method] = {"fit_s": fit_s, "first_s": first, "steady_s": seconds}
+    figure.subplots().barh(list(results), [found["steady_s"] for found in results.values()])
     return results

@@ -90,7 +90,7 @@ class TreeIndex:
         return traverse(
             self.tree,
             tiles=materialise(Probe(summarise(image, cone.apex, tile), *least)),
-            lanes=Probe(group(Point(*image, cone.apex), tile), *limits),
+            lanes=Probe(group(Point(image.axes, image.slack, cone.apex), tile), *limits),
             tile_count=ceil_div(count, tile),
             bound=partial(may_break, question),
             score=partial(score, question, leaves, *group((queries, cone), tile)),
