@@ -7,21 +7,20 @@ from jax import Array
 
 from holderjax.kernels.arrays import at_least
 from holderjax.kernels.cones import Question
-from holderjax.kernels.kdtree import Patch, Point
+from holderjax.kernels.kdtree import Patch
 
 
 class Probe(NamedTuple):
     """The cones of one query or of a tile: their apexes, and their least slope and margin."""
 
-    patch: Patch | Point
+    patch: Patch
     slope: Array
     margin: Array
 
 
 def may_break(question: Question, node: Patch, probe: Probe) -> Array:
     """False only if no anchor of `node` lies on a query of `probe` or breaks its cone."""
-    space, power = question.space, question.exponent.power
-    apex = probe.patch.patch() if isinstance(probe.patch, Point) else probe.patch
+    space, power, apex = question.space, question.exponent.power, probe.patch
     norm = space.norm
     assert norm is not None
 

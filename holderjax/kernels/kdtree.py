@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from holderjax.kernels.arrays import argsort, group, iota, materialise, put, repeat, take, ungroup
+from holderjax.kernels.arrays import argsort, group, iota, materialise, put, repeat, take
 from holderjax.kernels.metrics import STATIC, Image
 
 FAN = 16  # children of a node
@@ -15,7 +15,10 @@ RIDGE = 1e-3  # keeps the plane of a thin or collinear set from tilting without 
 
 
 class Patch(NamedTuple):
-    """What is known of a set of points with values: a box, and a plane that fits them."""
+    """What is known of a set of points with values: a box, and a plane that fits them.
+
+    For a single point, `half` and `gradient` are empty.
+    """
 
     centre: tuple[Array, ...]
     half: tuple[Array, ...]
@@ -27,15 +30,8 @@ class Patch(NamedTuple):
     value_max: Array
 
 
-class Point(NamedTuple):
-    """The patch of one point. It holds its value once, so that a search gathers it once."""
-
-    centre: tuple[Array, ...]
-    slack: Array
-    value: Array
-
-    def patch(self) -> Patch:
-        return Patch(self.centre, (), self.slack, (), *[self.value] * 4)
+def point_patch(image: Image, values: Array) -> Patch:
+    return Patch(image.axes, (), image.slack, (), values, values, values, values)
 
 
 def _solve(matrix: list[list[Array]], right: list[Array]) -> list[Array]:
@@ -135,7 +131,6 @@ class KdTree:
     """
 
     nodes: Patch  # [brood, FAN]
-    table: Array  # the same as [node, field], since one gather of rows beats one for each field
     occupied: Array
     lowest: Array  # the anchor with each node's least value
     highest: Array
@@ -156,13 +151,7 @@ class KdTree:
             return jnp.pad(jnp.concatenate(fields), (FAN - len(fields[0]), 0)).reshape(-1, FAN)
 
         nodes, occupied, lowest, highest = jax.tree.map(join, *map(level, sizes))
-        table = jnp.stack(jax.tree.leaves(ungroup(nodes)), -1)
-        return KdTree(
-            nodes, table, occupied, lowest, highest, tuple(sizes), len(values) // sizes[0]
-        )
-
-    def unpacked(self, rows: Array) -> Patch:
-        return jax.tree.unflatten(jax.tree.structure(self.nodes), rows.T)
+        return KdTree(nodes, occupied, lowest, highest, tuple(sizes), len(values) // sizes[0])
 
     def below(self, node: Array) -> Array:
         """The brood under a node. Past the end of the table, the count runs on over the leaves."""

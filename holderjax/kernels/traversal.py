@@ -22,6 +22,7 @@ from holderjax.kernels.arrays import (
     materialise,
     repeat,
     take,
+    ungroup,
     window,
 )
 from holderjax.kernels.kdtree import FAN, KdTree, Patch
@@ -65,6 +66,7 @@ def traverse(
         chunk: Items in one step.
     """
     nodes, occupied, broods = tree.nodes, tree.occupied, len(tree.occupied)
+    flat_nodes = ungroup(nodes)
 
     def stack(size: int, tile: Array, height: Array) -> Stack:
         return Stack((jnp.pad(tile, (0, size)), jnp.zeros(len(tile) + size, jnp.int32)), height)
@@ -84,8 +86,7 @@ def traverse(
             item = window(suspects, step * chunk, chunk)
             parent, child = item >> (FAN.bit_length() - 1), item & (FAN - 1)
             tile, node = materialise((take(parent_tile, parent), take(brood, parent) * FAN + child))
-            row, queries = materialise((take(tree.table, node), take(lanes, tile)))
-            suspect = tree.unpacked(row)
+            suspect, queries = materialise((take(flat_nodes, node), take(lanes, tile)))
             opened = materialise(bound(expand(suspect, 1), queries).any(1))
             opened &= step * chunk + iota(chunk) < count
             target = tree.below(node)

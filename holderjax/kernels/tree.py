@@ -26,7 +26,7 @@ from holderjax.kernels.arrays import (
 )
 from holderjax.kernels.bounds import Probe, may_break
 from holderjax.kernels.cones import Anchors, Cone, Pair, Question
-from holderjax.kernels.kdtree import FAN, KdTree, Point, kd_order, summarise
+from holderjax.kernels.kdtree import FAN, KdTree, kd_order, point_patch, summarise
 from holderjax.kernels.metrics import Sites, Space
 from holderjax.kernels.pivot import MAX_PASSES, Progress, begin, settle_on
 from holderjax.kernels.scan import Score, improve
@@ -90,7 +90,7 @@ class TreeIndex:
         return traverse(
             self.tree,
             tiles=materialise(Probe(summarise(image, cone.apex, tile), *least)),
-            lanes=Probe(group(Point(image.axes, image.slack, cone.apex), tile), *limits),
+            lanes=Probe(group(point_patch(image, cone.apex), tile), *limits),
             tile_count=ceil_div(count, tile),
             bound=partial(may_break, question),
             score=partial(score, question, leaves, *group((queries, cone), tile)),
