@@ -110,9 +110,14 @@ def _geotiff(path: Path, labels: Labels) -> Iterator[Write]:
     transform = rasterio.Affine(dx, 0, x[0] - dx / 2, 0, -dy, y[-1] + dy / 2)
     profile = {"crs": crs, "transform": transform, "dtype": "float64", "nodata": np.nan}
 
+    incomplete = OSError("GDAL could not write all of it; the disk may be full")
+
     def write(slab: slice, layers: list[np.ndarray]) -> None:
         north_first = (height - slab.stop, height - slab.start), (0, width)
-        file.write(np.stack(layers)[:, ::-1], window=north_first)
+        try:
+            file.write(np.stack(layers)[:, ::-1], window=north_first)
+        except rasterio.RasterioIOError:
+            raise incomplete from None
 
     with (
         rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_MB * 2**20, GDAL_PAM_ENABLED="NO"),
@@ -126,7 +131,7 @@ def _geotiff(path: Path, labels: Labels) -> Iterator[Write]:
         yield write
     # GDAL only logs a failure to flush its last blocks.
     if path.stat().st_size < 8 * bands * grid.size:
-        raise OSError("the file is incomplete; the disk may be full")
+        raise incomplete
     rasterio.open(path).close()
 
 

@@ -13,6 +13,7 @@ import pytest
 import xarray as xr
 
 import holderjax as hj
+from holderjax.io.output import NEEDS
 from tests.support import TRIANGLE, assert_within
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
@@ -67,6 +68,8 @@ def test_a_killed_run_spares_the_old_file(start, command, name):
 def test_a_full_disk_spares_the_old_file(command, name):
     import resource
 
+    pytest.importorskip(NEEDS.get(Path(name).suffix, "pyarrow"))
+
     def content():
         return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 
@@ -108,6 +111,7 @@ assert spans[-1] == 1
 
 
 def pair(start, second=""):
+    pytest.importorskip("zarr")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
