@@ -57,7 +57,8 @@ def command_line(figure: Figure, side: int, repeats: int) -> Record:
     gdal = (
         f"gdal_grid -q -outsize {side} {side} --config GDAL_NUM_THREADS ALL_CPUS s.vrt gdal.tif -a"
     )
-    region = f"-R{west}/{east}/{south}/{north} -I{(east - west) / (side - 1)}/{(north - south) / (side - 1)}"
+    dx, dy = (east - west) / (side - 1), (north - south) / (side - 1)
+    region = f"-R{west}/{east}/{south}/{north} -I{dx}/{dy}"
     lines = {
         "holderjax": f"{OURS} grid s.csv --shape {side} -o ours.nc",
         "scipy": f"{sys.executable} script.py",
