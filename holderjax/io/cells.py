@@ -78,7 +78,7 @@ def split_cells(
     ]
     beyond = np.full(len(rows), len(cells) - 1)
     if counts.max() > layout.width:
-        filled = np.flatnonzero(flags(pc.not_equal(cells, "")))
+        filled = np.r_[-1, np.flatnonzero(flags(pc.not_equal(cells, "")))]
         last = filled[np.searchsorted(filled, ends[1:]) - 1]
         beyond = np.where((last >= ends[:-1] + layout.width) & (last < ends[1:]), last, beyond)
     return [*columns, cells.take(beyond)], first_line + starts, comments

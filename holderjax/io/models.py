@@ -5,7 +5,6 @@ import importlib
 import json
 import os
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -118,12 +117,7 @@ def write_model(path: Path, model: Any, notes: dict[str, Any]) -> None:
     content = {"model": _encode(model, arrays), "notes": _encode(notes, arrays)}
     header = json.dumps({"format": FORMAT, "version": VERSION, **content}).encode()
     with atomically(path) as scratch, scratch.open("wb") as file:
-        np.savez(
-            file,
-            allow_pickle=False,
-            header=np.frombuffer(header, np.uint8),
-            **dict(arrays.values()),
-        )
+        np.savez(file, header=np.frombuffer(header, np.uint8), **dict(arrays.values()))
 
 
 def read_model(path: Path) -> tuple[Any, dict[str, Any]]:
@@ -146,18 +140,9 @@ def read_model(path: Path) -> tuple[Any, dict[str, Any]]:
                 if ours and header["version"] <= VERSION:
                     arrays = dict(stored)
                     return _decode(header["model"], arrays), _decode(header["notes"], arrays)
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            ArithmeticError,
-            AttributeError,
-            EOFError,
-            LookupError,
-            OSError,
-            RuntimeError,
-            TypeError,
-            ValueError,
-        ) as error:
+        except MemoryError:
+            raise
+        except Exception as error:  # a damaged archive or header can raise almost anything
             raise ValueError(
                 f"{path} is damaged ({error}). Copy it again, or fit the model again."
             ) from None

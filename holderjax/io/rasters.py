@@ -16,6 +16,7 @@ from holderjax.regions import mesh
 # Takes a slab's range along the slowest axis, and its layers. Slabs come in order.
 Write = Callable[[slice, list[np.ndarray]], None]
 GDAL_CACHE_MB = 64
+ROWS_AT_ONCE = 2**19
 
 
 @contextmanager
@@ -26,10 +27,13 @@ def _array(path: Path, labels: Labels) -> Iterator[Write]:
 
 @contextmanager
 def _rows(path: Path, labels: Labels) -> Iterator[Write]:
-    with row_file(path, labels.column_names, labels.attributes) as write:
-        yield lambda slab, layers: write(
-            [*mesh(labels.grid.axes_of(slab)).T, *(layer.ravel() for layer in layers)]
-        )
+    def write(slab: slice, layers: list[np.ndarray]) -> None:
+        columns = [*mesh(labels.grid.axes_of(slab)).T, *(layer.ravel() for layer in layers)]
+        for start in range(0, layers[0].size, ROWS_AT_ONCE):
+            write_rows([column[start : start + ROWS_AT_ONCE] for column in columns])
+
+    with row_file(path, labels.column_names, labels.attributes) as write_rows:
+        yield write
 
 
 class _Unclosing(io.BytesIO):
@@ -109,7 +113,6 @@ def _geotiff(path: Path, labels: Labels) -> Iterator[Write]:
     crs = labels.crs.to_wkt() if labels.crs else "EPSG:4326" if labels.geographic else None
     transform = rasterio.Affine(dx, 0, x[0] - dx / 2, 0, -dy, y[-1] + dy / 2)
     profile = {"crs": crs, "transform": transform, "dtype": "float64", "nodata": np.nan}
-
     incomplete = OSError("GDAL could not write all of it; the disk may be full")
 
     def write(slab: slice, layers: list[np.ndarray]) -> None:

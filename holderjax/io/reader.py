@@ -8,7 +8,6 @@ import sys
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
 from pathlib import Path
 from typing import IO
 
@@ -58,10 +57,6 @@ def read_runs(path: Path, dialect: Dialect, size: int | None = None) -> Iterator
             f"{path} is not {dialect.encoding} text ({error}). Save it as CSV in UTF-8, or name "
             "its encoding, as in --encoding cp1252 or --encoding utf-16."
         ) from None
-    except LookupError:
-        raise ValueError(
-            f"There is no encoding {dialect.encoding!r}. Try utf-8, cp1252 or utf-16."
-        ) from None
     except (ValueError, EOFError, csv.Error, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -100,16 +95,20 @@ def _parquet_runs(path: Path, size: int) -> Iterator[Table]:
         step = max(size // (8 * len(names)), 1)
         # A name that pandas gave to its row index stands for none.
         names = ["" if name.startswith("__index_level_") else name.strip() for name in names]
-        for run in [file.read()] if step >= count else file.iter_batches(step):
-            cells = [
-                pa.chunked_array(column if step >= count else [column]) for column in run.columns
-            ]
-            columns = [column.combine_chunks() for column in cells]
+        whole = step >= count
+        for run in [file.read()] if whole else file.iter_batches(step):
+            columns = [cells.combine_chunks() if whole else cells for cells in run.columns]
             yield Table(path, names, columns, start + np.arange(len(run)), "row")
             start += len(run)
 
 
 def _open_text(path: Path, encoding: str) -> IO[str]:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise ValueError(
+            f"There is no encoding {encoding!r}. Try utf-8, cp1252 or utf-16."
+        ) from None
     if path == STANDARD_INPUT:
         return io.TextIOWrapper(sys.stdin.buffer, encoding)
     opener = gzip.open if path.suffix.lower() == ".gz" else open
@@ -171,9 +170,8 @@ def _notes(
     rows = np.setdiff1d(np.flatnonzero(filled.any(0)), wordy, True) if len(wordy) else wordy
     for row in wordy if len(rows) else ():
         texts = [cells[row].as_py() for cells in numeric]
-        if any(is_text(t) and t.lower() not in absent for t in texts) and not any(
-            map(is_amount, texts)
-        ):
+        has_words = any(is_text(text) and text.lower() not in absent for text in texts)
+        if has_words and not any(map(is_amount, texts)):
             repeats = [cells[row].as_py() for cells in columns[: len(header or ())]] == header
             heading = filled[:, row].sum() == 1 < len(numeric)
             found[row] = repeats or heading or not rows[0] < row < rows[-1]
@@ -202,7 +200,7 @@ def _tidy(
             names = names[:-1]
     kept, ragged = filled.any(0), filled[len(names) :].any(0)
     if layout.separator == SPACES:  # a gap would shift the cells after it
-        ragged |= kept & ~reduce(np.logical_and, filled[: len(names)])
+        ragged |= kept & ~filled[: len(names)].all(0)
     if ragged.any():
         raise ValueError(
             f"There are {len(names)} columns, but not {len(names)} cells in "

@@ -74,6 +74,11 @@ def test_options_settle_what_is_unclear(table):
     )
 
 
+def test_an_unknown_encoding(table):
+    with pytest.raises(ValueError, match="no encoding 'latin-99'"):
+        table(CLEAN, encoding="latin-99")
+
+
 def test_missing_cells_and_their_lines(table):
     read = table("title\n\nx,y,z\n1,2,NA\n\n3,,4\n5,6\n7,8,inf\n#N/A,1,2\n1,2,3\n")
     bad = ~np.isfinite(samples(read)).all(1)
