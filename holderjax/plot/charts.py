@@ -15,6 +15,7 @@ def tail(axes: Axes, smoothness: Any) -> None:
         axes.loglog(ranked[ranks - 1], ranks / len(slopes), ".-", markersize=3, label="samples")
         ends = np.array([weak, ranked[0]])
         axes.loglog(ends, weak / ends, "--", label=f"weak mean {weak:.4g} / t")
+        axes.tick_params("x", which="minor", labelrotation=90)  # or they overlap
         axes.axvline(mean, color="grey", linestyle=":", label=f"mean {mean:.4g}")
         axes.legend()
     axes.set(xlabel="slope t", ylabel="share of samples at least as steep", box_aspect=1)

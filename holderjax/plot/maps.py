@@ -174,4 +174,5 @@ def slopes(
         x[suspects], y[suspects], s=130, facecolors="none", edgecolors="red", label="suspects"
     )
     _label(axes, drawn, frame, frame.stretch(y), "slope")
-    axes.legend(handles=[rings], **ABOVE)
+    if len(suspects):
+        axes.legend(handles=[rings], **ABOVE)
