@@ -48,12 +48,11 @@ def exact_space(
             f"No function through the training rows has slopes within {cap:.6g}, since theirs "
             f"reach {own.max:.6g}. Raise max_slope, or pass a regressor if the labels are noisy."
         )
-    assumption = "The labels are exact" + f", the truth is nowhere steeper than {cap:.4g}" * (
-        cap < np.inf
-    )
-    budget = (
-        None if average_slope is None else check_number("average_slope", average_slope, ends="[]")
-    )
+    assumption, budget = "The labels are exact", average_slope
+    if cap < np.inf:
+        assumption += f", the truth is nowhere steeper than {cap:.4g}"
+    if budget is not None:
+        budget = check_number("average_slope", budget, ends="[]")
     if budget == np.inf or midpoint:
         if cap == np.inf or budget not in (None, np.inf):
             raise ValueError(

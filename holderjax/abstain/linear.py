@@ -84,13 +84,8 @@ def _confidence_radius(residual: np.ndarray, rank: int, delta: float, noise: flo
             f"{count} training rows cannot show the noise of {rank} coefficients. Give more rows, "
             "or `noise`, or a `radius`."
         )
-    return (
-        rank
-        * (residual @ residual)
-        / (count - rank)
-        * special.fdtri(rank, count - rank, 1 - delta)
-        / count
-    )
+    variance = residual @ residual / (count - rank)
+    return rank * variance * special.fdtri(rank, count - rank, 1 - delta) / count
 
 
 def linear_space(

@@ -95,6 +95,7 @@ class Rounding(NamedTuple):
     best: Bracket
     stuck: Array
     chances: Array
+    lower: Array  # counts only after one try, lest declining every row pass as near enough
 
 
 def _ask_rounded(state: Rounding, cost: Array) -> Array:
@@ -103,7 +104,8 @@ def _ask_rounded(state: Rounding, cost: Array) -> Array:
 
 def _tell_rounded(state: Rounding, chosen: Array, response: Response, cost: Array) -> Rounding:
     whole = (chosen == state.chances).all()
-    return Rounding(state.best.offer(chosen, response.bound, cost), whole, state.chances)
+    best = state.best.offer(chosen, response.bound, cost).raised(state.lower)
+    return state._replace(best=best, stuck=whole)
 
 
 def solve_factored(space: Any, goal: Goal) -> factored.State:
@@ -125,7 +127,7 @@ def _solve(space: Space, goal: Goal, method: str) -> Plan:
         best = _iterate(space, goal, solver.ask, solver.tell, solver.start(count, cost)).best
     probability = jnp.maximum(best.probability, _floor(space, cost) > 0)
 
-    start = Rounding(Bracket.start(count, cost).raised(best.lower), jnp.asarray(False), probability)
+    start = Rounding(Bracket.start(count, cost), jnp.asarray(False), probability, best.lower)
     near = goal._replace(gap=jnp.maximum(goal.gap, best.upper - best.lower), calls=len(THRESHOLDS))
     whole = _iterate(space, near, _ask_rounded, _tell_rounded, start).best
     upper = jnp.minimum(best.upper, whole.upper)
@@ -155,9 +157,9 @@ def _numeric(space: Space) -> Space:
 
 
 def _checked_cost(cost: Any) -> Any:
-    return (
-        cost.astype(float) if is_traced(cost) else np.float64(check_number("cost", cost, ends="()"))
-    )
+    if is_traced(cost):
+        return cost.astype(float)
+    return np.float64(check_number("cost", cost, ends="()"))
 
 
 def mma(

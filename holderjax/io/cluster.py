@@ -28,7 +28,6 @@ def join(coordinator: str, processes: int | None, process: int | None) -> None:
         process,
         coordinator_bind_address=coordinator,
         heartbeat_timeout_seconds=SILENCE_SECONDS,
-        shutdown_timeout_seconds=SILENCE_SECONDS // 3,
     )
     signal.signal(signal.SIGTERM, handler)  # JAX would take it as a notice, and carry on
 

@@ -144,6 +144,11 @@ def test_the_worst_case_constant_and_its_midpoint():
     )
 
 
+def test_one_familiar_row_among_many_far_ones_is_answered():
+    space = abstain.holder_space(*TRIANGLE, [[1, 1]] + [[40, 30]] * 5000, average_slope=np.inf)
+    assert list(np.flatnonzero(~abstain.mma(space, 1).abstain)) == [0]
+
+
 def test_the_bound_holds_for_a_truth_in_the_space(rng):
     points, queries = rng.random((40, 2)), rng.uniform(0, 2, (30, 2))
     values, truth = np.sin(3 * points[:, 0]), np.sin(3 * queries[:, 0])

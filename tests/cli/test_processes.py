@@ -117,6 +117,8 @@ def pair(start, second=""):
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     line = f"grid t.csv -o g.zarr --shape 40,50 --coordinator {address} --processes 2 --process"
     small = "from holderjax import regions; regions.SLAB_NODES = 400\n"
+    if second:  # so that its death is noticed soon
+        small += "from holderjax.io import cluster; cluster.SILENCE_SECONDS = 10\n"
     return start(f"{line} 0", small), start(f"{line} 1", small + second)
 
 

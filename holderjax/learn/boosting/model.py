@@ -83,17 +83,17 @@ class Boosted:
 
     def __call__(self, queries: Any, *, progress: Progress | None = None) -> np.ndarray:
         rows, shape = self.geometry.query_rows(queries)
-        return self._run(partial(streaming.scattered, np.asarray(rows)), shape, 0, progress)
+        return self._run(partial(streaming.scattered, np.asarray(rows)), shape, progress)
 
     def grid(self, *axes: Any, progress: Progress | None = None) -> np.ndarray:
         checked = [np.asarray(axis) for axis in self.geometry.grid_axes(axes)]
         shape = tuple(len(axis) for axis in reversed(checked))
-        return self._run(partial(streaming.gridded, checked), shape, 0, progress)
+        return self._run(partial(streaming.gridded, checked), shape, progress)
 
     def slope_bound(self, queries: Any) -> np.ndarray:
         """At least the slope at each query; with a learnt metric, in standardised features."""
         rows, shape = self.geometry.query_rows(queries)
-        return self._run(partial(streaming.scattered, np.asarray(rows)), shape, 1, None)
+        return self._run(partial(streaming.scattered, np.asarray(rows)), shape, None, bounded=True)
 
     @cached_property
     def _question(self) -> tuple[Question, float]:
@@ -138,10 +138,10 @@ class Boosted:
         self,
         source: Callable[..., Iterator[streaming.Batch]],
         shape: tuple[int, ...],
-        field: int,
         progress: Progress | None,
+        bounded: bool = False,
     ) -> np.ndarray:
-        """The value if `field` is 0, and the bound on the slope if it is 1."""
+        """The value; or if `bounded`, the bound on the slope."""
         count, question = math.prod(shape), self._question[0]
         require_memory(8 * count, f"The result for {count:,} queries", "Ask for fewer at a time.")
         result, dtype = np.empty(count), question.blur.dtype
@@ -157,17 +157,20 @@ class Boosted:
             valid = np.isfinite(queries).all(1)
             with np.errstate(invalid="ignore", over="ignore"):
                 places, total = self._inputs(queries)
-            total = np.full(len(total), self._trend_slope()) if field else total
+            total = np.full(len(total), self._trend_slope()) if bounded else total
             parts = devices.parts_of(len(places))
             own = device_queries(places, parts, batch, dtype, bool(self.learnt))
             for band, (kind, capacity) in zip(self.bands, layouts, strict=True):
-                shared = question, pieces, self._stages(band, capacity, bool(field))
+                shared = question, pieces, self._stages(band, capacity, bounded)
                 with working_in(dtype):
                     found = devices.on_devices(stages.evaluate_band, shared, own, kind=kind)
-                total += self.unit * devices.joined(found, parts)[field].astype(float)
+                value, slope = devices.joined(found, parts)
+                total += self.unit * (slope if bounded else value).astype(float)
             if np.isnan(total[valid]).any():
                 raise ValueError(BROKEN_METRIC)
-            result[rows] = np.where(valid, total if field else np.clip(total, *self.limits), np.nan)
+            result[rows] = np.where(
+                valid, total if bounded else np.clip(total, *self.limits), np.nan
+            )
             return len(places)
 
         with streaming.workers() as team:
