@@ -11,9 +11,9 @@ from holderjax.abstain import Plan, mma
 from holderjax.abstain.calibrated import around_estimator
 from holderjax.abstain.models import Abstainer, abstainer
 from holderjax.engine.checks import check_number
-from holderjax.engine.geometry import NORMS, Metric
+from holderjax.engine.geometry import Metric
 from holderjax.learn.dataset import checked_dataset
-from holderjax.learn.methods import Settings
+from holderjax.learn.methods import Settings, can_learn
 
 
 class AbstainingRegressor(RegressorMixin, BaseEstimator):
@@ -57,7 +57,7 @@ class AbstainingRegressor(RegressorMixin, BaseEstimator):
         data = checked_dataset(points, values, None, self.beta, self.metric, self.scale, False)
         seed = int(check_number("random_state", self.random_state))
         if isinstance(self.model, str):
-            learn = bool(self.learn_metric) and self.scale is None and self.metric in NORMS
+            learn = bool(self.learn_metric) and can_learn(self.metric, self.scale)
             self.abstainer_ = abstainer(data, self.model, Settings(learn_metric=learn, seed=seed))
         else:
             names = tuple(getattr(self, "feature_names_in_", ())) or None

@@ -118,26 +118,22 @@ class Layers:
         data = self.fitted.data
         return hull_test(data.points, data.geometry.metric == "great_circle")
 
-    def at(self, places: np.ndarray, progress: Progress | None = None) -> list[np.ndarray]:
-        """At places [m, d]."""
-        if "slope" in self.wanted and isinstance(self.fitted.function, Extension):
-            found = self.fitted.function.evaluate(places, progress=progress)
-            return self._complete(places, found.value, found.slope)
-        return self._complete(places, self.fitted.function(places, progress=progress), None)
-
     def on(self, axes: Sequence[np.ndarray], progress: Progress | None = None) -> list[np.ndarray]:
         """At the nodes of a grid."""
-        value = self.fitted.function.grid(*axes, progress=progress)
         if not (self.wanted or self.hull or self.max_distance is not None):
-            return [value]
-        return [a.reshape(value.shape) for a in self._complete(mesh(axes), value.ravel(), None)]
+            return [self.fitted.function.grid(*axes, progress=progress)]
+        shape = [len(axis) for axis in reversed(axes)]
+        return [layer.reshape(shape) for layer in self.at(mesh(axes), progress)]
 
-    def _complete(
-        self, places: np.ndarray, value: np.ndarray, slope: np.ndarray | None
-    ) -> list[np.ndarray]:
-        found, masked = {}, np.zeros(len(places), bool)
-        if "slope" in self.wanted:
-            found["slope"] = self._extension.evaluate(places).slope if slope is None else slope
+    def at(self, places: np.ndarray, progress: Progress | None = None) -> list[np.ndarray]:
+        """At places [m, d]."""
+        function, found, masked = self.fitted.function, {}, np.zeros(len(places), bool)
+        if "slope" in self.wanted and isinstance(function, Extension):  # one search gives both
+            value, found["slope"], *_ = function.evaluate(places, progress=progress)
+        else:
+            value = function(places, progress=progress)
+            if "slope" in self.wanted:
+                found["slope"] = self._extension.evaluate(places).slope
         if "distance" in self.wanted or self.max_distance is not None:
             found["distance"] = self._gauge.weight(places) ** (1 / self.fitted.data.geometry.beta)
         if "envelope" in self.wanted:

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from holderjax.engine.geometry import NORMS, Metric
+from holderjax.engine.geometry import Metric
 from holderjax.learn.dataset import checked_dataset
 from holderjax.learn.fitted import Fitted
-from holderjax.learn.methods import Settings
+from holderjax.learn.methods import Settings, can_learn
 
 
 def _check_weights(given: Any, count: int) -> np.ndarray:
@@ -84,7 +84,7 @@ class HolderRegressor(RegressorMixin, BaseEstimator):
         )
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         weights = _check_weights(sample_weight, len(y))
-        learn = bool(self.learn_metric) and self.scale is None and self.metric in NORMS
+        learn = bool(self.learn_metric) and can_learn(self.metric, self.scale)
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)

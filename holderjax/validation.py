@@ -8,11 +8,11 @@ import numpy as np
 
 from holderjax.baselines import BASELINES, inverse_distance, neighbours
 from holderjax.engine.checks import check_number
-from holderjax.engine.geometry import NORMS, Metric
+from holderjax.engine.geometry import Metric
 from holderjax.learn.boosting.features import Features
 from holderjax.learn.dataset import ENOUGH_HELD_OUT, FOLDS, Dataset, checked_dataset, random_folds
 from holderjax.learn.fitted import Fitted
-from holderjax.learn.methods import METHODS, Settings, hold_out, row_folds
+from holderjax.learn.methods import METHODS, Settings, can_learn, hold_out, row_folds
 
 FEWEST_POSITIONS = 10
 ENOUGH_VALIDATED = 5000
@@ -161,6 +161,6 @@ def validate(
         blocks: How many. By default, twice the square root of the number of positions.
         seed: Chooses the folds and the blocks.
     """
-    learn_metric = learn_metric and scale is None and metric in NORMS
+    learn_metric = learn_metric and can_learn(metric, scale)
     data = checked_dataset(points, values, None, beta, metric, scale, not learn_metric)
     return compare(data, Settings(learn_metric=learn_metric, seed=seed), methods, blocks)

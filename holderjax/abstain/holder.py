@@ -9,10 +9,10 @@ from holderjax.abstain.contract import Space, finite_rows, power_of
 from holderjax.abstain.majorants import Segments, majorants
 from holderjax.abstain.slopes import BudgetSpace, EnvelopeSpace
 from holderjax.engine.checks import check_choice, check_number
-from holderjax.engine.geometry import NORMS, Metric
+from holderjax.engine.geometry import Metric
 from holderjax.learn.dataset import Dataset, checked_dataset
 from holderjax.learn.fitted import Fitted, fitted_of
-from holderjax.learn.methods import Settings, through
+from holderjax.learn.methods import Settings, can_learn, through
 from holderjax.roughness import smoothness
 
 LEAST_ROOM = 1.1  # the default budget, over the least that the test rows need
@@ -130,7 +130,7 @@ def holder_space(
         raise ValueError("max_slope, average_slope, bounds and predictor are for exact labels.")
     if isinstance(regressor, str):
         check_choice("regressor", regressor, ("boosted",))
-        fitted = Fitted.of(data, Settings(learn_metric=scale is None and metric in NORMS))
+        fitted = Fitted.of(data, Settings(learn_metric=can_learn(metric, scale)))
     elif hasattr(regressor, "fitted_"):
         fitted = fitted_of(regressor)
         if not np.array_equal(fitted.data.points, data.points):

@@ -14,7 +14,7 @@ from holderjax.cli.survey import Survey, load_survey
 from holderjax.engine.samples import warn_if_lopsided
 from holderjax.io.columns import Schema
 from holderjax.io.models import read_model
-from holderjax.io.reader import SPREADSHEETS
+from holderjax.io.reader import SPREADSHEETS, numbered
 from holderjax.layers import Layers
 from holderjax.learn.dataset import Dataset
 from holderjax.learn.fitted import Fitted, fitted_of, names_of
@@ -76,8 +76,7 @@ def _load(path: Path, options: Fitting) -> Model:
     dim, names = fitted.data.geometry.dim, names_of(model)
     if fitted.data.geometry.metric == "precomputed":
         raise ValueError(f"{path} measures by precomputed distances. Use it from Python.")
-    numbered = [f"column{k + 1}" for k in range(dim)]
-    schema = Schema(names or numbered, "value", bool(names), list(range(dim)), dim)
+    schema = Schema(names or numbered(dim), "value", bool(names), list(range(dim)), dim)
     schema = Schema(**notes["schema"]) if notes else schema
     if options.coords:
         if len(words(options.coords)) != dim:

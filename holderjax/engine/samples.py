@@ -186,8 +186,10 @@ def report_conflicts(values: np.ndarray, first: np.ndarray, duplicates: str) -> 
 
 def _merge(values: np.ndarray, first: np.ndarray, duplicates: str) -> np.ndarray:
     """Put in the first row of each position the mean of its values."""
-    report_conflicts(values, first, duplicates)
     departure = values - values[first]  # exactly 0 where the values agree
+    if not departure.any():
+        return values
+    report_conflicts(values, first, duplicates)
     total = np.zeros_like(values)
     np.add.at(total, first, departure)
     return values + total / np.maximum(np.bincount(first, minlength=len(first)), 1)[:, None]

@@ -61,7 +61,7 @@ def read_runs(path: Path, dialect: Dialect, size: int | None = None) -> Iterator
         raise ValueError(f"{path}: {error}") from None
 
 
-def _numbered(count: int) -> list[str]:
+def numbered(count: int) -> list[str]:
     return [f"column{k + 1}" for k in range(count)]
 
 
@@ -80,7 +80,7 @@ def _array_runs(path: Path, size: int) -> Iterator[Table]:
         if any(column.dtype.kind not in "fiub" or column.ndim > 1 for column in columns):
             raise ValueError(f"The array must hold real numbers, but holds {array.dtype}.")
         cells = [pa.array(np.array(a, a.dtype.newbyteorder("="))) for a in columns]
-        names = list(fields or _numbered(len(cells)))
+        names = list(fields or numbered(len(cells)))
         yield Table(path, names, cells, start + np.arange(len(rows)), "row", bool(fields))
 
 
@@ -195,7 +195,7 @@ def _tidy(
         names = first.names
     else:
         used = np.flatnonzero(filled[:-1].any(1))
-        names = layout.header or _numbered(int(used.max(initial=0)) + 1)
+        names = layout.header or numbered(int(used.max(initial=0)) + 1)
         while not names[-1] and len(names) - 1 not in used:
             names = names[:-1]
     kept, ragged = filled.any(0), filled[len(names) :].any(0)

@@ -85,23 +85,20 @@ class Fitted:
 
 def fitted_of(model: Any) -> Fitted:
     """The one value column of an `Extension` or a `HolderRegressor`."""
-    if isinstance(model, Extension):
-        samples = model.samples
-        data = Dataset(
-            samples.points, samples.values[:, 0], np.ones(model.sample_count), samples.geometry
-        )
-        function = model if samples.one_column else through(data)
-        columns = [Fitted(data, Trained(function, Settings("exact"), None))] * samples.values.shape[
-            1
-        ]
-    else:
-        columns = getattr(model, "fitted_", [])
-    if len(columns) != 1:
+    samples = model.samples if isinstance(model, Extension) else None
+    columns = samples.values.shape[1] if samples else len(getattr(model, "fitted_", []))
+    if columns != 1:
         raise ValueError(
-            f"This needs an extension or a fitted HolderRegressor with one value column, not "
-            f"{len(columns)}. Fit one model for each column."
+            "This needs an extension or a fitted HolderRegressor with one value column, not "
+            f"{columns}. Fit one model for each column."
         )
-    return columns[0]
+    if samples is None:
+        return model.fitted_[0]
+    data = Dataset(
+        samples.points, samples.values[:, 0], np.ones(len(samples.rows)), samples.geometry
+    )
+    function = model if samples.one_column else through(data)
+    return Fitted(data, Trained(function, Settings("exact"), None))
 
 
 def names_of(model: Any) -> list[str]:

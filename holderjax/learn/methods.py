@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from holderjax.engine.checks import check_choice
-from holderjax.engine.geometry import NORMS
+from holderjax.engine.geometry import NORMS, Metric
 from holderjax.engine.samples import Samples, ScaleWarning
 from holderjax.extension import Extension
 from holderjax.learn.dataset import Dataset, HeldOut, random_folds
@@ -23,7 +23,7 @@ METHODS = ("exact", "relabel", "boosted")
 @dataclass(frozen=True)
 class Settings:
     method: str = "boosted"
-    learn_metric: bool = True
+    learn_metric: bool = True  # only where `can_learn`
     budget: float | None = None
     loss: Any = "squared"
     seed: int = 0
@@ -31,6 +31,11 @@ class Settings:
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
         check_choice("loss", self.loss, ("squared", "absolute"))
+
+
+def can_learn(metric: Metric, scale: Any) -> bool:
+    """A metric is learnt only for a norm whose scale the caller has left open."""
+    return scale is None and metric in NORMS
 
 
 class Trained(NamedTuple):
@@ -74,8 +79,7 @@ def train(data: Dataset, settings: Settings) -> Trained:
         return Trained(function, replace(settings, budget=function.report.budget), None)
     from holderjax.learn.boosting.fitting import fit_boosted  # optax is slow to import
 
-    learn = settings.learn_metric and data.geometry.metric in NORMS
-    model, held_out = fit_boosted(data, learn, settings.seed)
+    model, held_out = fit_boosted(data, settings.learn_metric, settings.seed)
     return Trained(model, settings, held_out)
 
 

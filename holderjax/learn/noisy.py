@@ -9,10 +9,10 @@ from holderjax.engine.cloud import Cloud
 from holderjax.engine.geometry import Metric
 from holderjax.engine.streaming import workers
 from holderjax.extension import Extension
+from holderjax.learn.dataset import FOLDS, random_folds
 from holderjax.learn.relabelling import Loss, Relabeller, Relabelling, warn_if_unfinished
 from holderjax.learn.trimming import RealizableReport, check_gamma, fit_exact
 
-FOLDS = 5
 ENOUGH_HELD_OUT = 5000  # further folds are skipped once this many positions have been
 # Penalties are tried in place of budgets, since they have a natural unit. The search starts from 1.
 STRENGTHS = (0, 0.1, 0.3, 0.6, 1, 1.4, 2, 3, 5, 8, 13, 20, 35)
@@ -63,8 +63,8 @@ def _held_out(
 def _cross_validate(cloud: Cloud, loss: Loss, seed: int) -> np.ndarray:
     """[tried, 3]: strength, mean budget and held-out error, walking downhill in the error."""
     # Rows at one position stay together, or they would predict one another.
-    fold = np.random.default_rng(seed).permutation(len(cloud)) % FOLDS
-    masks = [fold == k for k in range(FOLDS) if k * len(cloud) < ENOUGH_HELD_OUT * FOLDS]
+    fold = random_folds(len(cloud), seed, ENOUGH_HELD_OUT)
+    masks = [fold == k for k in range(fold.max() + 1)]
     folds = [(held, Relabeller(cloud.subset(~held), loss)) for held in masks]
     power, scores = folds[0][1].power, {}
     with workers() as team:
