@@ -18,17 +18,24 @@ def local_devices() -> tuple[Any, ...]:
 
 
 @cache
-def compiled(kernel: Any, *static: str) -> Any:
-    """A kernel for the host to call. Only such an outermost call can ask for wide vectors."""
-    options = {"xla_cpu_prefer_vector_width": 512} if tuning.on_cpu() else None
-    return jax.jit(kernel, static_argnames=static, compiler_options=options)
+def compiled(kernel: Any, *static: str, one_core: bool = False) -> Any:
+    """A kernel for the host to call. Only such an outermost call can ask for wide vectors.
+
+    Where each core has a call of its own, XLA's splitting of steps among cores only costs time.
+    """
+    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+    if one_core:
+        options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
+    return jax.jit(
+        kernel, static_argnames=static, compiler_options=options if tuning.on_cpu() else None
+    )
 
 
 @cache
 def _spread(kernel: Callable[..., Any], static: tuple[Any, ...], devices: tuple[Any, ...]) -> Any:
     bound = partial(kernel, **dict(static))
     if len(devices) == 1:
-        return compiled(bound)
+        return compiled(bound, one_core=True)
 
     def one_device(shared: Any, own: Any) -> Any:
         return jax.tree.map(lambda a: a[None], bound(*shared, *jax.tree.map(lambda a: a[0], own)))

@@ -21,6 +21,7 @@ from holderjax.engine.checks import (
 from holderjax.kernels import sphere
 from holderjax.kernels.cones import Steepest
 from holderjax.kernels.metrics import (
+    MAX_COLUMNS,
     STATIC,
     Custom,
     Exponent,
@@ -137,7 +138,8 @@ class Geometry:
         elif self.metric == "precomputed":
             space = Precomputed(scale.astype(dtype))
         elif isinstance(self.metric, str):
-            extent = self.along_axes(xp.ptp(points, axis=0).astype(float)).max()
+            low, high = corners(points)
+            extent = self.along_axes(xp.asarray(high - low, float)).max()
             # A power of two rounds nothing, so distances that tie for the caller still do.
             extent = extent if xp is np else lax.stop_gradient(extent)
             unit = xp.ldexp(xp.ones_like(extent), xp.frexp(extent)[1])
@@ -152,6 +154,13 @@ class Geometry:
         return (
             abs(self.scale) * lengths if self.scale.ndim < 2 else (abs(self.scale) * lengths).sum(1)
         )
+
+
+def corners(points: Array) -> tuple[Array, Array]:
+    """The least and greatest of each coordinate."""
+    if not is_jax(points) and points.shape[1] <= MAX_COLUMNS:
+        points = np.asfortranarray(points)  # NumPy reduces short rows twenty times slower
+    return points.min(0), points.max(0)
 
 
 def limbs(points: Array, dtype: Any, exact: bool = False) -> Limbs:

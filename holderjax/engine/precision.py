@@ -8,7 +8,7 @@ import jax
 import jax.experimental
 import numpy as np
 
-from holderjax.engine.geometry import NORMS, Geometry
+from holderjax.engine.geometry import NORMS, Geometry, corners
 
 SAFE_RANGE = 1e15
 SAFE_CONDITION = 8  # a scale matrix multiplies rounding by up to its condition number
@@ -38,7 +38,7 @@ def single_blur(geometry: Geometry, points: np.ndarray) -> float | None:
             return None
     _, unit = geometry.question(points, np.float64)
     factors = np.abs(geometry.scale[geometry.scale != 0]) / unit
-    reach = np.abs(points).max(0)
+    reach = np.abs(corners(points)).max(0)
     if not (factors.min() > 1 / SAFE_RANGE and max(factors.max(), reach.max()) < SAFE_RANGE):
         return None
     blur = BLUR * geometry.along_axes(reach).sum() / unit + UNDERFLOW

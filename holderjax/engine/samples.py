@@ -16,7 +16,7 @@ from holderjax.engine.checks import (
     is_jax,
     name_rows,
 )
-from holderjax.engine.geometry import NORMS, Geometry, Metric, check_geometry
+from holderjax.engine.geometry import NORMS, Geometry, Metric, check_geometry, corners
 from holderjax.kernels.metrics import STATIC
 from holderjax.kernels.search import MAX_ANCHORS
 
@@ -198,7 +198,7 @@ def _merge(values: np.ndarray, first: np.ndarray, duplicates: str) -> np.ndarray
 def warn_if_lopsided(points: np.ndarray, geometry: Geometry) -> None:
     if geometry.metric not in NORMS or np.any(geometry.scale != 1):
         return
-    extents = np.array([np.ptp(column) for column in points.T])
+    extents = np.ptp(corners(points), axis=0)
     shortest = extents[extents > 1e-12 * extents.max()].min(initial=np.inf)
     if extents.max() > LOPSIDED * shortest:
         warnings.warn(

@@ -22,7 +22,8 @@ from holderjax.kernels.arrays import bucket
 from holderjax.kernels.cones import horizon, tolerances
 from holderjax.kernels.search import Answer
 
-SMALL_BATCH = 2**10
+# Padding costs time and each new shape costs a compile, so small calls share one shape more.
+SMALL_CALL, SMALL_BATCH = 2**14, {"dense": 2**10, "tree": 2**12}
 NUMBERS_AT_ONCE = 2**22  # coordinates, or results, in one batch
 CROWDED_LEAVES = 8
 BROKEN_METRIC = (
@@ -79,8 +80,8 @@ class Solver:
         batch = 4 * sizes.band_block if kind == "bands" else sizes.batch
         if not tuning.on_cpu():
             batch = min(batch, bucket(queries, tuning.CPU.batch))
-        if kind == "dense" and queries <= 8 * SMALL_BATCH:
-            batch = SMALL_BATCH
+        if queries <= SMALL_CALL and (kind == "dense" or tuning.on_cpu()):
+            batch = SMALL_BATCH.get(kind, batch)
         width = bucket(max(geometry.dim, samples.values.shape[1]))
         batch = min(batch, max(NUMBERS_AT_ONCE * sizes.batch // tuning.CPU.batch // width, 64))
         return Plan(kind, np.float64 if double else np.float32, batch)

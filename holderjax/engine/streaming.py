@@ -78,7 +78,7 @@ def apart(task: Callable[..., Any], *arguments: Any) -> Any:
 
 def _shares(count: int, batch: int) -> list[slice]:
     """Equal runs of at most `batch`, a whole number of them for each worker."""
-    threads = min(worker_count(), ceil_div(count, min(LEAST_SHARE, batch // 4)))
+    threads = min(worker_count(), ceil_div(count, min(LEAST_SHARE, batch // 16)))
     size = ceil_div(count, ceil_div(count, batch * threads) * threads)
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 

@@ -1,9 +1,10 @@
 """The node bound: whether a box of anchors can break the cones of a box of queries."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from holderjax.kernels.arrays import at_least
 from holderjax.kernels.cones import Question
@@ -16,6 +17,19 @@ class Probe(NamedTuple):
     patch: Patch
     slope: Array
     margin: Array
+
+
+def _dot(first: Sequence[Array], second: Sequence[Array]) -> Any:
+    return sum(a * b for a, b in zip(first, second, strict=True))
+
+
+def _towards_rim(node: Patch, offset: Sequence[Array]) -> list[Array]:
+    """Where a node's plane comes nearest to breaking a cone: beside the query's line of ascent."""
+    along = _dot(node.gradient, offset) / (_dot(node.gradient, node.gradient) + 1e-30)
+    return [
+        lax.clamp(e - h, along * g, e + h)
+        for g, e, h in zip(node.gradient, offset, node.half, strict=True)
+    ]
 
 
 def may_break(question: Question, node: Patch, probe: Probe) -> Array:
@@ -31,18 +45,20 @@ def may_break(question: Question, node: Patch, probe: Probe) -> Array:
     span = [a + q for a, q in zip(node.half, apex.half, strict=True)] if apex.half else node.half
     slack = node.slack + apex.slack + question.blur
     gap = length(at_least(jnp.abs(e) - s, 0) for e, s in zip(offset, span, strict=True))
-    near, reach = at_least(gap - slack, 0), length(offset)
+    near = at_least(gap - slack, 0)
     slope = probe.slope * power(space.stretch(near))
     cone_near = slope * power(near)
 
-    # A plane under the cone: the tangent at the centre, through a chord when beta < 1.
+    # A plane under the cone: any tangent will do, through a chord when beta < 1.
     rate = slope
     if question.exponent.fixed != 1:
         far = length(jnp.abs(e) + s for e, s in zip(offset, span, strict=True))
         far = far * (1 + 2.0**-10) + slack + 1e-18  # the chord's ends never meet
         rate = (slope * power(far) - cone_near) / (far - near)
-    cone_centre = cone_near + rate * (reach - slack - near)
-    cone_gradient = [rate * n for n in norm.support(offset, reach)]
+    aim = offset if apex.half else _towards_rim(node, offset)
+    normal = norm.support(aim, length(aim))
+    cone_centre = cone_near + rate * (_dot(normal, offset) - slack - near)
+    cone_gradient = [rate * n for n in normal]
 
     def tilt(sign: int) -> Any:
         return sum(

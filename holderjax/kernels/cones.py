@@ -6,7 +6,7 @@ final once none does.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -80,7 +80,6 @@ class Question:
     space: Space
     exponent: Exponent
     blur: Any  # how far rounding of the coordinates may have moved a distance
-    warm_rounds: ClassVar[int] = 2  # pivots that are worth making among one set of candidates
 
     def weight(self, queries: Sites, anchors: Sites) -> Array:
         squared = self.space.squared(queries, anchors)
@@ -107,10 +106,6 @@ class Question:
         coarse, fine = each(lambda a: jnp.where(valid[:, None], a, 1), (coarse, fine))
         space, sites = self.space.locate(coarse, fine)
         return replace(self, space=space), sites, valid
-
-    def place(self, queries: Sites) -> Array | None:
-        """If the queries are themselves anchors, their numbers."""
-        return None
 
     def column(self, number: Array) -> Self:
         """The question for one of several value columns."""

@@ -7,11 +7,21 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from holderjax.kernels.arrays import argsort, group, iota, materialise, put, repeat, take
+from holderjax.kernels.arrays import (
+    argsort,
+    group,
+    iota,
+    label_of,
+    materialise,
+    put,
+    repeat,
+    tag,
+    take,
+)
 from holderjax.kernels.metrics import STATIC, Image
 
 FAN = 16  # children of a node
-RIDGE = 1e-3  # keeps the plane of a thin or collinear set from tilting without limit
+RIDGE = 1e-6  # keeps the plane of a thin or collinear set from tilting without limit
 
 
 class Patch(NamedTuple):
@@ -60,7 +70,8 @@ def summarise(image: Image, values: Array, size: int) -> Patch:
     half = jnp.maximum(high[:dim] - centre, centre - low[:dim]) * (1 + 4 * limits.eps)
 
     spread = axes[: dim + 1] - axes[: dim + 1].mean(-1, keepdims=True)
-    moments = (spread[:dim, None] * spread).sum(-1)
+    # Fused with their sum, the products take ten times as long on CPU.
+    moments = materialise(spread[:dim, None] * spread).sum(-1)
     ridge = RIDGE * sum(moments[k, k] for k in range(dim)) + limits.tiny**0.75
     matrix = [[moments[j, k] + ridge * (j == k) for k in range(dim)] for j in range(dim)]
     gradient = materialise(_solve(matrix, list(moments[:, dim])))
@@ -95,11 +106,14 @@ def kd_order(axes: tuple[Array, ...], count: Array, leaf: int) -> Array:
     def split(level: Array, lists: tuple[Array, ...]) -> tuple[Array, ...]:
         size = capacity >> level
         start, middle = position & -size, size >> 1
-        first, last = (jnp.minimum(end, count - 1) for end in (start, start + size - 1))
-        widest, chosen = jnp.zeros_like(axes[0]), lists[0]
-        for axis, rows in zip(axes, lists, strict=True):
-            width = take(axis, take(rows, last)) - take(axis, take(rows, first))
-            widest, chosen = jnp.maximum(width, widest), jnp.where(width > widest, rows, chosen)
+        # The axis is the same for all rows of a leaf, so it is chosen once for them.
+        first, last = (jnp.minimum(end[::leaf], count - 1) for end in (start, start + size - 1))
+        widths = [
+            take(axis, take(rows, last)) - take(axis, take(rows, first))
+            for axis, rows in zip(axes, lists, strict=True)
+        ]
+        widest = materialise(lax.argmax(jnp.stack(widths), 0, jnp.int32))
+        chosen = lax.select_n(widest.repeat(leaf), *lists)
         goes_right = put(jnp.zeros(capacity, bool), chosen, position & middle > 0)
 
         def partition(rows: Array) -> Array:
@@ -143,15 +157,38 @@ class KdTree:
         sizes = level_sizes(len(values), leaf)
 
         def level(size: int) -> tuple[Patch, Array, Array, Array]:
-            first, runs = iota(len(values) // size) * size, group(values, size)
-            lowest, highest = (end(runs, 1, jnp.int32) + first for end in (lax.argmin, lax.argmax))
-            return summarise(image, values, size), first < count, lowest, highest
+            patch, rows = summarise(image, values, size), group(iota(len(values)), size)
+            lowest, highest = (
+                jnp.where(group(values, size) == end[:, None], rows, 0).max(1)
+                for end in (patch.value_min, patch.value_max)
+            )
+            return patch, rows[:, 0] < count, lowest, highest
 
         def join(*fields: Array) -> Array:
             return jnp.pad(jnp.concatenate(fields), (FAN - len(fields[0]), 0)).reshape(-1, FAN)
 
         nodes, occupied, lowest, highest = jax.tree.map(join, *map(level, sizes))
         return KdTree(nodes, occupied, lowest, highest, tuple(sizes), len(values) // sizes[0])
+
+    @property
+    def leaf(self) -> int:
+        return self.sizes[-1]
+
+    def descend(self, axes: tuple[Array, ...]) -> tuple[Array, Array]:
+        """Step to the nearest child each time: the broods [level, point], and the leaves."""
+
+        def down(brood: Array, _: None) -> tuple[Array, Array]:
+            nodes, occupied = take((self.nodes, self.occupied), brood)
+            offsets = [jnp.abs(c - x[:, None]) for c, x in zip(nodes.centre, axes, strict=True)]
+            gap = sum(
+                jnp.maximum(offset - half, 0) + 1e-3 * offset
+                for offset, half in zip(offsets, nodes.half, strict=True)
+            )
+            child = label_of(tag(jnp.where(occupied, gap, jnp.inf), iota(FAN), FAN).min(1), FAN)
+            return self.below(brood * FAN + child), brood
+
+        end, broods = lax.scan(down, jnp.zeros(len(axes[0]), jnp.int32), length=len(self.sizes))
+        return broods, end - len(self.occupied)
 
     def below(self, node: Array) -> Array:
         """The brood under a node. Past the end of the table, the count runs on over the leaves."""

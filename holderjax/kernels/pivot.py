@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from holderjax.kernels import tuning
 from holderjax.kernels.arrays import append, ceil_div, iota, materialise, put, repeat, take
 from holderjax.kernels.cones import ON_LOW, Anchors, Cone, Pair, Question
 from holderjax.kernels.metrics import Sites
@@ -97,7 +98,7 @@ def settle_on(
     def sweep(_: Array, *rest: Any) -> Any:
         return index.sweep(question, *rest)
 
-    block = min(len(pair.low), index.block)
+    block = min(tuning.current().block_of(len(pair.low)), index.block)
     return settle(
         sweep, question, index.anchors, queries, begin(pair), count, block, stride, passes
     )

@@ -12,6 +12,7 @@ from holderjax.kernels.arrays import (
     bits,
     each,
     expand,
+    group,
     iota,
     label_of,
     materialise,
@@ -47,13 +48,20 @@ def replace(pair: Pair, breakers: Pair) -> Pair:
 
 
 def improve(
-    question: Question, anchors: Anchors, queries: Sites, pair: Pair, candidates: Pair
+    question: Question, anchors: Anchors, queries: Sites, pair: Pair, candidates: Pair, run: int = 1
 ) -> Pair:
-    """One pivot of queries [tiles, lanes] among their tile's candidates [tiles, k]."""
+    """One pivot of queries [tiles, lanes] among their tile's candidates [tiles, k].
+
+    Each candidate is the number of an aligned `run` of anchors.
+    """
     cone = expand(materialise(question.cone(anchors, queries, pair)), 1)
 
-    def side(sign: int, rows: Array) -> Array:
-        offered = expand(materialise(take(anchors, rows)), 2)
+    def side(sign: int, runs: Array) -> Array:
+        rows = (runs[:, :, None] * run + iota(run)).reshape(len(runs), -1)
+        offered = each(
+            lambda a: a.reshape(*rows.shape, 1, *a.shape[3:]),
+            materialise(take(group(anchors, run), runs)),
+        )
         squared = question.space.squared(expand(queries, 1), offered.sites)
         rise = sign * question.rise(expand(queries, 1), offered, cone)
         # Contact is left to the search proper, which knows the side that the anchor is on.
@@ -82,7 +90,7 @@ def scan_leaves(
 ) -> Array:
     """Post on the board the anchor of each `leaf` that most breaks each cone of its `tile`."""
     (tiles, lanes), width = cones.apex.shape, leaves.values.shape[1]
-    sites, cone, anchors = materialise((take(queries, tile), take(cones, tile), take(leaves, leaf)))
+    sites, cone, anchors = take(queries, tile), take(cones, tile), take(leaves, leaf)
 
     def key_of(sites: Sites, cone: Cone, anchor: Anchors, position: Array) -> Array:
         rise = question.rise(sites, anchor, cone)

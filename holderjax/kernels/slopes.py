@@ -1,7 +1,7 @@
 """Each anchor's steepest neighbour, and averages of the slopes."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -32,7 +32,6 @@ class Height(NamedTuple):
     fine: Array | None
     gain: Array  # takes their differences to the unit of `level`
     level: Array  # the value in the index
-    number: Array
 
 
 class Neighbours(NamedTuple):
@@ -60,8 +59,6 @@ def ratio(rise: Any, weight: Any, xp: Any = jnp) -> Any:
 class Pointwise(Steepest):
     """The apex stays at the query's own value, and the steeper of the pair sets the slope."""
 
-    warm_rounds: ClassVar[int] = 1
-
     def span(
         self, queries: Sites, low: Anchors, high: Anchors, low_weight: Array, high_weight: Array
     ) -> Cone:
@@ -82,9 +79,6 @@ class Pointwise(Steepest):
     def rise_error(self, cone: Cone) -> float:
         return 4 * float(jnp.finfo(cone.apex.dtype).eps)
 
-    def place(self, queries: Sites) -> Array:
-        return queries.payload.number
-
 
 @jax.jit
 def with_heights(indexes: Index, coarse: Array, fine: Array | None, gain: Array) -> Index:
@@ -92,9 +86,7 @@ def with_heights(indexes: Index, coarse: Array, fine: Array | None, gain: Array)
 
     def one_column(index: Any, coarse: Array, fine: Array | None, gain: Array) -> Index:
         sites, levels = index.anchors
-        height = Height(
-            take(coarse, index.rows), take(fine, index.rows), gain, levels, iota(len(levels))
-        )
+        height = Height(take(coarse, index.rows), take(fine, index.rows), gain, levels)
         return replace(index, anchors=Anchors(sites._replace(payload=height), levels))
 
     return jax.vmap(one_column, (0, 1, 1, 0))(indexes, coarse, fine, gain)

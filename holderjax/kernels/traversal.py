@@ -78,7 +78,7 @@ def traverse(
     def open_nodes(carry: tuple[Stack, Stack, State]) -> tuple[Stack, Stack, State]:
         branches, leaves, state = carry
         branches, parent_tile, brood, live = branches.pop(chunk)
-        children, parents = materialise((take(nodes, brood), take(tiles, parent_tile)))
+        children, parents = take(nodes, brood), materialise(take(tiles, parent_tile))
         likely = bound(children, expand(parents, 1))
         suspects, count = compact(materialise(likely & take(occupied, brood) & live[:, None]))
 
@@ -86,7 +86,7 @@ def traverse(
             item = window(suspects, step * chunk, chunk)
             parent, child = item >> (FAN.bit_length() - 1), item & (FAN - 1)
             tile, node = materialise((take(parent_tile, parent), take(brood, parent) * FAN + child))
-            suspect, queries = materialise((take(flat_nodes, node), take(lanes, tile)))
+            suspect, queries = materialise(take(flat_nodes, node)), take(lanes, tile)
             opened = materialise(bound(expand(suspect, 1), queries).any(1))
             opened &= step * chunk + iota(chunk) < count
             target = tree.below(node)

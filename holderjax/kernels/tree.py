@@ -12,28 +12,20 @@ from holderjax.kernels import tuning
 from holderjax.kernels.arrays import (
     ceil_div,
     each,
-    expand,
     group,
-    iota,
-    label_of,
     length,
     materialise,
-    put,
     repeat,
-    tag,
     take,
-    ungroup,
 )
 from holderjax.kernels.bounds import Probe, may_break
 from holderjax.kernels.cones import Anchors, Cone, Pair, Question
-from holderjax.kernels.kdtree import FAN, KdTree, kd_order, point_patch, summarise
+from holderjax.kernels.kdtree import KdTree, kd_order, point_patch, summarise
 from holderjax.kernels.metrics import Sites, Space
 from holderjax.kernels.pivot import MAX_PASSES, Progress, begin, settle_on
-from holderjax.kernels.scan import Score, improve
+from holderjax.kernels.scan import Score
+from holderjax.kernels.seeds import Seeder
 from holderjax.kernels.traversal import traverse
-
-PILOTS = 8  # solved neighbours whose pairs start a tile
-NEIGHBOURS = 32 - PILOTS  # anchors beside a tile of anchors that start it too
 
 
 @jax.tree_util.register_dataclass
@@ -62,31 +54,31 @@ class TreeIndex:
 
     def solve(self, question: Question, queries: Sites, count: Array) -> Progress:
         """Queries must be in curve order to be fast: sparse pilots go first and start the rest."""
-        sizes, size = tuning.current(), length(queries)
-        block = min(size, self.block)
-        stages = [*sizes.stages, (1, MAX_PASSES)]
+        size = length(queries)
+        stages = [*tuning.current().stages, (1, MAX_PASSES)]
         strides, passes = jnp.asarray(stages, jnp.int32).T
+        seeder = Seeder(question, self.anchors, self.tree, self.origin, queries, count)
+        step = max(tuning.current().block_of(size) // 8, 64)
 
-        def stage(number: Array, progress: Progress) -> Progress:
+        def stage(number: Array, state: tuple[Progress, Array]) -> tuple[Progress, Array]:
             stride, previous = strides[number], strides[jnp.maximum(number - 1, 0)]
-            blocks = jnp.where(number > 0, ceil_div(count, stride * block), 0)
-            seed = partial(self._seed, question, queries, count, block, previous, stride)
-            start = repeat(blocks, seed, progress.pair)
-            return settle_on(self, question, queries, start, count, stride, passes[number])
+            start, sparse = seeder.seed(state[0].pair, stride, previous, state[1], step)
+            return settle_on(self, question, queries, start, count, stride, passes[number]), sparse
 
-        sparsest = stages[0][0]
-        guess = self._first_guess(question, each(lambda a: a[::sparsest], queries))
-        return repeat(len(stages), stage, begin(each(lambda a: a.repeat(sparsest)[:size], guess)))
+        first = jnp.zeros(size, jnp.int32)
+        return repeat(len(stages), stage, (begin(Pair(first, first)), jnp.bool_(True)))[0]
 
     def sweep(
         self, question: Question, queries: Sites, cone: Cone, count: Array, score: Score, state: Any
     ) -> Any:
         sizes = tuning.current()
-        tile, chunk = sizes.tile, min(sizes.chunk, max(len(cone.apex) // 16, 64))
+        # A small block comes of a small call, whose queries lie far apart.
+        tile = min(sizes.tile, max(len(cone.apex) // 32, 16))
+        chunk = min(sizes.chunk, max(len(cone.apex) // 8, 64))
         image = materialise(question.space.embed(queries, self.origin).clipped())
         limits = group((cone.slope, cone.margin - question.rise_error(cone)), tile)
         least = each(lambda a: a.min(1), limits)
-        leaves = group(self.anchors, self.tree.sizes[-1])
+        leaves = group(self.anchors, self.tree.leaf)
         return traverse(
             self.tree,
             tiles=materialise(Probe(summarise(image, cone.apex, tile), *least)),
@@ -97,59 +89,3 @@ class TreeIndex:
             state=state,
             chunk=chunk,
         )
-
-    def _improve(self, question: Question, queries: Sites, pair: Pair, candidates: Pair) -> Pair:
-        return repeat(
-            question.warm_rounds,
-            lambda _, p: improve(question, self.anchors, queries, p, candidates),
-            pair,
-        )
-
-    def _first_guess(self, question: Question, queries: Sites) -> Pair:
-        """Walk towards each query, pivoting among the extremes of the nodes on the way."""
-        tree, position = self.tree, question.space.embed(queries, self.origin).clipped().axes
-
-        def descend(_: Array, state: tuple[Array, Pair]) -> tuple[Array, Pair]:
-            brood, pair = state
-            nodes, occupied, extremes = take(
-                (tree.nodes, tree.occupied, Pair(tree.lowest, tree.highest)), brood
-            )
-            gap: Any = 0
-            for centre, half, x in zip(nodes.centre, nodes.half, position, strict=True):
-                offset = jnp.abs(centre - x[:, None])
-                gap += jnp.maximum(offset - half, 0) + 1e-3 * offset
-            child = label_of(tag(jnp.where(occupied, gap, jnp.inf), iota(FAN), FAN).min(1), FAN)
-            return tree.below(brood * FAN + child), self._improve(
-                question, expand(queries, 1), pair, extremes
-            )
-
-        root = jnp.zeros(length(queries), jnp.int32)
-        start = Pair(root[:, None], root[:, None])
-        return ungroup(repeat(len(tree.sizes), descend, (root, start))[1])
-
-    def _seed(
-        self,
-        question: Question,
-        queries: Sites,
-        count: Array,
-        block: int,
-        previous: Array,
-        stride: Array,
-        number: Array,
-        pair: Pair,
-    ) -> Pair:
-        """Start a block of every `stride`-th query from the pairs of every `previous`-th."""
-        tile = tuning.current().tile
-        rows = group((number * block + iota(block)) * stride, tile)
-        beside = rows[:, tile // 2, None] // previous + iota(PILOTS) - PILOTS // 2 + 1
-        candidates = materialise(
-            take(pair, jnp.clip(beside, 0, (count - 1) // previous) * previous)
-        )
-        own = materialise(jnp.minimum(rows, count - 1))
-        if (place := question.place(take(queries, own[:, tile // 2, None]))) is not None:
-            around = jnp.clip(place + iota(NEIGHBOURS) - NEIGHBOURS // 2, 0, len(self.rows) - 1)
-            candidates = each(lambda a: jnp.hstack([a, around]), candidates)
-        found = self._improve(
-            question, materialise(take(queries, own)), take(pair, own & -previous), candidates
-        )
-        return put(pair, rows.ravel(), ungroup(found))
