@@ -9,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from holderjax.engine import devices, streaming
+from holderjax.engine import streaming
 from holderjax.engine.checks import Array
 from holderjax.engine.precision import working_in
+from holderjax.engine.programs import compiled
 from holderjax.engine.samples import Samples
 from holderjax.engine.solver import Solver, padded_limbs
 from holderjax.kernels import search
@@ -111,7 +112,7 @@ def majorants(
         spread, unit = model.value_unit[0], model.value_unit[0] / model.weight_unit
         lowest, highest = samples.values.min(), samples.values.max()
         limits = np.array([bounds[1] - lowest, highest - bounds[0]]) / spread - 0.5
-        kernel = devices.compiled(_curves, "power")
+        kernel = compiled(_curves, "power")
         curves = partial(kernel, model.indexes, model.question, cap / unit, limits, power=power)
 
         def work(batch_of: streaming.Batch) -> int:

@@ -66,6 +66,7 @@ def _keep_compiled_code() -> None:
             print(f"Compiled code will not be kept: {error}", file=sys.stderr)
             return
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+    os.environ.setdefault("HOLDERJAX_TRACES", os.environ["JAX_COMPILATION_CACHE_DIR"])
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 

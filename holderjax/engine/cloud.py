@@ -9,10 +9,10 @@ import jax
 import numpy as np
 
 from holderjax.engine.checks import Array, as_numbers, is_traced
-from holderjax.engine.devices import compiled
 from holderjax.engine.geometry import Geometry, Metric
 from holderjax.engine.model import padded
 from holderjax.engine.precision import working_in
+from holderjax.engine.programs import compiled
 from holderjax.engine.samples import Samples, clean_samples, read_samples
 from holderjax.engine.streaming import apart
 from holderjax.kernels import nearby, nets, search

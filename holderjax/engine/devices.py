@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from holderjax.kernels import tuning
+from holderjax.engine.programs import compiled
 
 
 def local_devices() -> tuple[Any, ...]:
@@ -18,24 +18,8 @@ def local_devices() -> tuple[Any, ...]:
 
 
 @cache
-def compiled(kernel: Any, *static: str, one_core: bool = False) -> Any:
-    """A kernel for the host to call. Only such an outermost call can ask for wide vectors.
-
-    Where each core has a call of its own, XLA's splitting of steps among cores only costs time.
-    """
-    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
-    if one_core:
-        options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
-    return jax.jit(
-        kernel, static_argnames=static, compiler_options=options if tuning.on_cpu() else None
-    )
-
-
-@cache
 def _spread(kernel: Callable[..., Any], static: tuple[Any, ...], devices: tuple[Any, ...]) -> Any:
     bound = partial(kernel, **dict(static))
-    if len(devices) == 1:
-        return compiled(bound, one_core=True)
 
     def one_device(shared: Any, own: Any) -> Any:
         return jax.tree.map(lambda a: a[None], bound(*shared, *jax.tree.map(lambda a: a[0], own)))
@@ -69,9 +53,10 @@ def on_devices(
     **static: Any,
 ) -> list[Any]:
     """kernel(*shared, *part, **static) for the part of each device, as NumPy arrays."""
-    run = _spread(kernel, tuple(static.items()), local_devices())
     if len(parts) == 1:
-        return [jax.tree.map(np.asarray, run(*shared, *parts[0]))]
+        run = compiled(kernel, *static, one_core=True)
+        return [jax.tree.map(np.asarray, run(*shared, *parts[0], **static))]
+    run = _spread(kernel, tuple(static.items()), local_devices())
     found = jax.tree.map(np.asarray, run(shared, jax.tree.map(lambda *a: np.stack(a), *parts)))
     return [jax.tree.map(lambda a, k=k: a[k], found) for k in range(len(parts))]
 

@@ -40,7 +40,7 @@ def padded(array: Array, size: int) -> Array:
     return namespace(array).pad(array, widths, mode="edge")
 
 
-def build_model(samples: Samples, kind: str, dtype: Any) -> Model:
+def build_model(samples: Samples, kind: str, dtype: Any, build: Any = search.build) -> Model:
     """Pure. Host arrays are normalised in float64 before they are rounded."""
     geometry, count = samples.geometry, len(samples.rows)
     capacity = search.capacity(kind, count)
@@ -52,7 +52,7 @@ def build_model(samples: Samples, kind: str, dtype: Any) -> Model:
     levels, spread = search.normalised(values, namespace(values))
     question, unit = geometry.question(samples.points, dtype)
     points = jax.tree.map(pad, limbs(samples.points, dtype, samples.single_points))
-    sites, index = search.build(kind, question.space, *points, pad(levels.astype(dtype)), count)
+    sites, index = build(kind, question.space, *points, pad(levels.astype(dtype)), count)
     xp = namespace(samples)
     sound = (
         xp.isfinite(samples.values).all(0)

@@ -6,6 +6,7 @@ float64, on the caller's own coordinates.
 
 import threading
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import jax
@@ -13,14 +14,17 @@ import numpy as np
 
 from holderjax.engine import devices
 from holderjax.engine.checks import default_float
-from holderjax.engine.geometry import limbs
+from holderjax.engine.geometry import corners, limbs
 from holderjax.engine.model import Model, build_model
 from holderjax.engine.precision import single_blur, working_in
+from holderjax.engine.programs import compiled, trace_folder
 from holderjax.engine.samples import Samples
 from holderjax.kernels import search, tuning
 from holderjax.kernels.arrays import bucket
 from holderjax.kernels.cones import horizon, tolerances
+from holderjax.kernels.metrics import Sphere
 from holderjax.kernels.search import Answer
+from holderjax.kernels.sphere import REGION
 
 # Padding costs time and each new shape costs a compile, so small calls share one shape more.
 SMALL_CALL, SMALL_BATCH = 2**14, {"dense": 2**10, "tree": 2**12}
@@ -57,7 +61,8 @@ class Solver:
         with self._lock, working_in(dtype):
             key = kind, np.dtype(dtype).name
             if key not in self._models:
-                self._models[key] = jax.block_until_ready(build_model(self.samples, kind, dtype))
+                model = build_model(self.samples, kind, dtype, compiled(search.build, "search"))
+                self._models[key] = jax.block_until_ready(model)
             return self._models[key]
 
     def _indexes(self, plan: Plan, model: Model) -> search.Index:
@@ -80,7 +85,8 @@ class Solver:
         batch = 4 * sizes.band_block if kind == "bands" else sizes.batch
         if not tuning.on_cpu():
             batch = min(batch, bucket(queries, tuning.CPU.batch))
-        if queries <= SMALL_CALL and (kind == "dense" or tuning.on_cpu()):
+        # A command ends too soon for a second shape of the tree search to pay.
+        if queries <= SMALL_CALL and (kind == "dense" or (tuning.on_cpu() and not trace_folder())):
             batch = SMALL_BATCH.get(kind, batch)
         width = bucket(max(geometry.dim, samples.values.shape[1]))
         batch = min(batch, max(NUMBERS_AT_ONCE * sizes.batch // tuning.CPU.batch // width, 64))
@@ -125,13 +131,23 @@ class Solver:
     ) -> Answer:
         count, question = len(queries), model.ask(slope)
         if plan.dtype == np.float32:
-            question = replace(question, blur=np.float32(self.blur))
+            space = Sphere(regional=True) if self._regional(queries) else question.space
+            question = replace(question, space=space, blur=np.float32(self.blur))
         parts = devices.parts_of(count)
         own = device_queries(queries, parts, plan.batch, plan.dtype, exact)
         kernel = search.answer_in_order if tuning.on_cpu() else search.answer
         with working_in(plan.dtype):
             found = devices.on_devices(kernel, (self._indexes(plan, model), question), own)
         return devices.joined(found, parts)
+
+    def _regional(self, queries: np.ndarray) -> bool:
+        if self.samples.geometry.metric != "great_circle":
+            return False
+        return np.hypot(*np.ptp([*self._corners, *corners(queries)], axis=0)) <= REGION
+
+    @cached_property
+    def _corners(self) -> tuple[np.ndarray, np.ndarray]:
+        return corners(self.samples.points)
 
     def _doubtful(self, model: Model, queries: np.ndarray, found: Answer) -> np.ndarray:
         """Queries that did not settle, lie past the horizon, or lie within the blur of a sample."""

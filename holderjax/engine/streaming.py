@@ -15,6 +15,7 @@ import numpy as np
 
 from holderjax.engine.checks import default_float
 from holderjax.engine.precision import working_in
+from holderjax.engine.programs import compiled
 from holderjax.engine.solver import padded_limbs
 from holderjax.kernels import tuning
 from holderjax.kernels.arrays import bucket, ceil_div
@@ -97,7 +98,9 @@ def curve_order(
     def encode(rows: slice) -> None:
         part = padded_limbs(canonical(queries[rows]), batch, dtype)
         with working_in(dtype):
-            codes = curve_codes(question.space, part, padded_limbs(sample, len(sample), dtype))
+            codes = compiled(curve_codes, one_core=True)(
+                question.space, part, padded_limbs(sample, len(sample), dtype)
+            )
         numbers = np.arange(rows.start, rows.stop)
         keys[rows] = np.asarray(codes)[: len(numbers)].astype(np.int64) << 32 | numbers
 

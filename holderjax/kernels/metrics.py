@@ -201,6 +201,9 @@ class Normed(Space):
 class Sphere(Space):
     """The angle in radians between (longitude, latitude) in degrees."""
 
+    # All points lie in a box that is clear of the seam, with a diagonal within `sphere.REGION`.
+    regional: bool = field(default=False, metadata=STATIC)
+
     @property
     def norm(self) -> Norm:
         return Norm(2)
@@ -216,12 +219,16 @@ class Sphere(Space):
         )
 
     def offset(self, sites: Sites, origin: Sites) -> Coordinates:
+        if self.regional:
+            return super().offset(sites, origin)
         east = sphere.longitude_difference(sites.coarse[0], origin.coarse[0])
         return _refine((east, sites.coarse[1] - origin.coarse[1]), sites, origin)
 
     def squared(self, queries: Sites, anchors: Sites) -> Array:
         assert queries.cosine is not None and anchors.cosine is not None
         east, north = self.offset(queries, anchors)
+        if self.regional:
+            return sphere.squared_short_arc(east, north, queries.cosine * anchors.cosine)
         latitude_sum = queries.coarse[1] + anchors.coarse[1]
         return sphere.squared_arc(east, north, latitude_sum, queries.cosine * anchors.cosine)
 

@@ -57,10 +57,10 @@ class Seeder:
             sites = materialise(take(self.queries, own))
             tiles = group(sites, tile)
             found = self._from_pilots(tiles, group(own, tile), previous, pair)
-            found, crossed = repeat(
+            found, crossed = lax.cond(
                 sparse | (stride > 1),
-                lambda _, state: self._from_own_leaf(sites, state[0], from_root),
-                (ungroup(found), jnp.int32(0)),
+                lambda: self._from_own_leaf(sites, ungroup(found), from_root),
+                lambda: (ungroup(found), jnp.int32(0)),
             )
             found = self._from_shared_leaves(tiles, group(materialise(found), tile))
             return put(pair, rows, ungroup(found)), crossings + crossed

@@ -14,6 +14,7 @@ from jax import Array
 from numpy.polynomial import Chebyshev, chebyshev
 
 EARTH_RADIUS_KM = 6371.0088
+REGION = 72.0  # degrees, within which an arc takes a third of the arithmetic
 
 
 def _sine_ratio(squared: Any) -> Any:
@@ -24,6 +25,11 @@ def _sine_ratio(squared: Any) -> Any:
 def _arc_ratio(squared: Any) -> Any:
     """(4 atan(x) / x)², of x²."""
     return 16 * np.arctan(np.sqrt(squared)) ** 2 / squared
+
+
+def _short_arc_ratio(squared: Any) -> Any:
+    """(2 asin(x) / x)², of x²."""
+    return 4 * np.arcsin(np.sqrt(squared)) ** 2 / squared
 
 
 @cache
@@ -70,6 +76,13 @@ def squared_arc(east: Array, north: Array, latitude_sum: Array, cosines: Array) 
     rest = half_sine(latitude_sum) ** 2 + cosines * half_sine(180 - jnp.abs(east)) ** 2
     quarter_tangent = haversine / (1 + jnp.sqrt(rest + 1e-30)) ** 2
     return quarter_tangent * _approximate(_arc_ratio, quarter_tangent, 1.0, 9, 20)
+
+
+def squared_short_arc(east: Array, north: Array, cosines: Array) -> Array:
+    """`squared_arc` where hypot(east, north) <= REGION."""
+    across, up = (d * _approximate(_sine_ratio, d * d, REGION**2, 3, 6) for d in (east, north))
+    haversine, longest = up**2 + cosines * across**2, np.sin(np.radians(REGION) / 2).item() ** 2
+    return haversine * _approximate(_short_arc_ratio, haversine, longest, 6, 15)
 
 
 def local_frame(

@@ -8,9 +8,9 @@ import numpy as np
 
 from holderjax.engine.checks import check_choice, check_number
 from holderjax.engine.cloud import Cloud, in_double
-from holderjax.engine.devices import compiled
 from holderjax.engine.geometry import Metric
 from holderjax.engine.model import padded
+from holderjax.engine.programs import compiled
 from holderjax.kernels import search
 from holderjax.kernels.arrays import bucket
 from holderjax.learn import primal_dual

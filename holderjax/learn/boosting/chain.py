@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from holderjax.engine.devices import compiled
 from holderjax.engine.geometry import limbs
 from holderjax.engine.model import padded
 from holderjax.engine.precision import working_in
+from holderjax.engine.programs import compiled
 from holderjax.kernels import search
 from holderjax.kernels.arrays import bucket
 from holderjax.kernels.cones import Question
