@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+from jax import export
 
 from holderjax.kernels import tuning
 
@@ -59,15 +60,18 @@ def _kept(kernel: Any, static: tuple[str, ...], folder: Path) -> Callable[..., A
 
         def trace() -> tuple[bytearray, Any]:
             flat = jax.jit(lambda *own: kernel(**jax.tree.unflatten(layout, own), **fixed))
-            exported = jax.export.export(jax.jit(lambda *own: jax.tree.leaves(flat(*own))))
+            exported = export.export(jax.jit(lambda *own: jax.tree.leaves(flat(*own))))
             return exported(*shapes).serialize(), jax.tree.structure(flat.eval_shape(*shapes))
 
         name = kernel.__module__, kernel.__qualname__
-        versions = _source_digest(), jax.__version__, jax.lib.__version__
+        versions = _source_digest(), jax.__version__
         settings = tuning.current(), jax.dtypes.canonicalize_dtype(float)
-        key = hashlib.sha256(repr((name, versions, settings, fixed, layout, shapes)).encode())
-        code, results = _remembered(folder / f"{kernel.__name__}-{key.hexdigest()}-trace", trace)
-        return results.unflatten(jax.export.deserialize(code).call(*leaves))
+        described = repr((name, versions, settings, fixed, layout, shapes))
+        if " at 0x" in described:  # a function of the caller's, which no text identifies
+            return kernel(*arguments, **keywords)
+        key = hashlib.sha256(described.encode()).hexdigest()
+        code, results = _remembered(folder / f"{kernel.__name__}-{key}-trace", trace)
+        return results.unflatten(export.deserialize(code).call(*leaves))
 
     return call
 

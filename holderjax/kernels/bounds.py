@@ -24,8 +24,12 @@ def _dot(first: Sequence[Array], second: Sequence[Array]) -> Any:
 
 
 def _towards_rim(node: Patch, offset: Sequence[Array]) -> list[Array]:
-    """Where a node's plane comes nearest to breaking a cone: beside the query's line of ascent."""
-    along = _dot(node.gradient, offset) / (_dot(node.gradient, node.gradient) + 1e-30)
+    """Where a node's plane comes nearest to breaking a cone: beside the query's line of ascent.
+
+    If that line meets the box at all, it does so on the diagonal that lies across it.
+    """
+    across = [jnp.sign(g) / (h + 1e-18) for g, h in zip(node.gradient, node.half, strict=True)]
+    along = _dot(across, offset) * (1 / (_dot(across, node.gradient) + 1e-18))
     return [
         lax.clamp(e - h, along * g, e + h)
         for g, e, h in zip(node.gradient, offset, node.half, strict=True)

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 import holderjax as hj
 from bench import reference, workloads
+from holderjax.engine.solver import Solver
 from tests.support import TRIANGLE, assert_exact, assert_within, beside
 
 SHEAR = np.array([[2.0, 1.0], [-0.3, 1.0]])
@@ -76,6 +77,31 @@ def test_the_sphere_in_64_bit_mode(force, x64, rng):
     points, values = globe(rng, 3000), rng.random(3000)
     queries = np.vstack([globe(rng, 1000), beside(points, rng, 500)])
     assert_exact(points, values, queries, 0.3, "great_circle", tolerance=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("west", "east", "south", "north", "regional"),
+    [
+        (-25, 25.9, -25, 25.9, True),
+        (108.1, 179.999999999, -1, 1, True),
+        (-30, 30, 51, 90, True),
+        (-26, 26, -26, 26, False),
+        (170, 190, 0, 10, False),
+    ],
+)
+def test_short_arcs_hold_to_the_edge_of_a_region(
+    force, monkeypatch, rng, west, east, south, north, regional
+):
+    force("tree")
+    used, decide = set(), Solver._regional
+    monkeypatch.setattr(Solver, "_regional", lambda *a: used.add(decide(*a)) or decide(*a))
+    low, high = np.array([west, south]), np.array([east, north])
+    points, queries = (low + rng.beta(0.3, 0.3, (n, 2)) * (high - low) for n in (2000, 1000))
+    for values in (points @ [1, 1], rng.random(len(points))):
+        found, slope = assert_exact(points, values, queries, metric="great_circle")
+        np.testing.assert_allclose(found.slope, slope, rtol=2e-4)
+    assert used == {regional}
+    assert_exact(points, values, rng.uniform([-180, -90], [180, 90], (500, 2)), 1, "great_circle")
 
 
 def test_great_circle_slopes_are_per_kilometre():
