@@ -136,7 +136,8 @@ class HolderRegressor(RegressorMixin, BaseEstimator):
         The share is an average over rows that are exchangeable with the training rows. Nothing is
         promised for one row, or after a shift. With too few training rows the ends are infinite.
         """
-        queries, centre = self._queries(X), self.predict(X)
+        queries = self._queries(X)
+        centre = self._by_output([fitted.function(queries) for fitted in self.fitted_])
         half = self._by_output([fitted.half_width(queries, coverage) for fitted in self.fitted_])
         return centre - half, centre + half
 

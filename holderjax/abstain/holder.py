@@ -38,10 +38,7 @@ def exact_space(
     data.warn_of_conflicts()
     function, geometry, limits = through(data), data.geometry, _bounds(bounds, data.values)
     anchors = data.subset(data.positions.rows)
-    scale = None if geometry.metric == "precomputed" else geometry.scale
-    own = smoothness(
-        anchors.points, data.positions.values, geometry.beta, geometry.metric, scale=scale
-    )
+    own = smoothness(anchors.points, data.positions.values, **geometry.options)
     cap = float(own.max) if max_slope is None else check_number("max_slope", max_slope, ends="[]")
     if cap < own.max * (1 - 1e-5):
         raise ValueError(

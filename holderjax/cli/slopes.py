@@ -38,7 +38,7 @@ def run(options: Slopes) -> None:
     table, points, values = survey.table, survey.data.points, survey.data.values
     metric, scale = survey.data.geometry.metric, survey.data.geometry.scale
     with naming_lines(table, survey.rows), working("Finding slopes and neighbours"):
-        found = smoothness(points, values, beta, metric, scale=scale)
+        found = smoothness(points, values, **survey.data.geometry.options)
         residual = residuals(points, values, metric, scale=scale)
     neighbour = np.where(found.steepest < 0, 0, survey.rows[found.steepest] + 1)
 

@@ -58,6 +58,12 @@ class Geometry:
             return 3
         return len(self.scale) if self.metric in NORMS else None
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords of a public function that give this geometry."""
+        scale = None if self.metric == "precomputed" else self.scale
+        return {"beta": self.beta, "metric": self.metric, "scale": scale}
+
     def with_beta(self, beta: Any) -> "Geometry":
         if is_traced(beta) and not beta.ndim:
             return replace(self, beta=beta, fixed_beta=None)

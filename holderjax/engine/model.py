@@ -41,7 +41,7 @@ def padded(array: Array, size: int) -> Array:
 
 
 def build_model(samples: Samples, kind: str, dtype: Any, build: Any = search.build) -> Model:
-    """Pure. Host arrays are normalised in float64 before they are rounded."""
+    """Pure, unless `build` is compiled for the host. Host arrays are normalised in float64."""
     geometry, count = samples.geometry, len(samples.rows)
     capacity = search.capacity(kind, count)
 

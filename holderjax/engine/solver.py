@@ -141,7 +141,8 @@ class Solver:
         return devices.joined(found, parts)
 
     def _regional(self, queries: np.ndarray) -> bool:
-        if self.samples.geometry.metric != "great_circle":
+        """Whether the short form of the arc holds. Only a CPU is short of arithmetic."""
+        if self.samples.geometry.metric != "great_circle" or not tuning.on_cpu():
             return False
         return np.hypot(*np.ptp([*self._corners, *corners(queries)], axis=0)) <= REGION
 

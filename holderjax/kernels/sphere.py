@@ -14,7 +14,7 @@ from jax import Array
 from numpy.polynomial import Chebyshev, chebyshev
 
 EARTH_RADIUS_KM = 6371.0088
-REGION = 72.0  # degrees, within which an arc takes a third of the arithmetic
+REGION = 72.0  # degrees, within which an arc takes half the arithmetic
 
 
 def _sine_ratio(squared: Any) -> Any:

@@ -56,18 +56,14 @@ def _relabelled(data: Dataset, settings: Settings) -> Extension:
             "Relabelling takes no sample weights but 0 and one other. Repeat the rows instead, or "
             "use the boosted method."
         )
-    geometry = data.geometry
-    scale = None if geometry.metric == "precomputed" else geometry.scale
     with warnings.catch_warnings(action="ignore", category=ScaleWarning):  # given once already
         return agnostic(
             data.points,
             data.values,
             settings.budget,
-            geometry.beta,
-            geometry.metric,
-            scale=scale,
             loss=settings.loss,
             seed=settings.seed,
+            **data.geometry.options,
         )
 
 

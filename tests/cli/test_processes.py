@@ -102,10 +102,11 @@ spread, spans = devices._spread, []
 devices._spread = lambda *given: spans.append(len(given[2])) or spread(*given)
 shared = results()
 assert set(spans) == {3}
+spans.clear()
 with jax.default_device(jax.devices()[0]):
     for found, want in zip(shared, results()):
         np.testing.assert_allclose(found, want, rtol=1e-5, atol=4e-5)
-assert spans[-1] == 1
+assert not spans
 """
     subprocess.run([sys.executable, "-c", script], env=os.environ | ON_CPU, check=True)
 
