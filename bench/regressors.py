@@ -25,7 +25,8 @@ def _weighted_neighbours(x: np.ndarray, y: np.ndarray, powers: tuple[float, ...]
     tree = KDTree(x)
 
     def mean(distances: np.ndarray, rows: np.ndarray, k: int, power: float) -> np.ndarray:
-        return np.average(y[rows[:, :k]], axis=1, weights=(distances[:, :k] + 1e-9) ** -power)
+        near, weights = y[rows[:, :k]], (distances[:, :k] + 1e-9) ** -power
+        return np.average(near, axis=1, weights=weights)
 
     distances, rows = tree.query(x, NEIGHBOURS[-1] + 1)
     others = np.argsort(rows == np.arange(len(x))[:, None], axis=1, kind="stable")

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import jax
@@ -19,6 +20,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # tracing makes millions of objects that last
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -115,8 +115,8 @@ def pq_learn(
     taken = int(rng.binomial(len(spare) - 1, share))
     if taken > len(shifted):
         raise ValueError(f"PQ-learning needs {taken} unlabelled rows here. Give as many as X has.")
-    mixed = rng.permutation(
-        np.vstack([rng.permutation(shifted)[:taken], points[spare[1 + taken :]]])
-    )
+    drawn, unused = rng.permutation(shifted)[:taken], points[spare[1 + taken :]]
+    pooled = np.vstack([drawn, unused])
+    mixed = rng.permutation(pooled)
     space_for = partial(classifier_space, points[training], labels[training], model=model)
     return fresh_points(space_for, mixed, share / (1 - share), seed=seed)

@@ -101,7 +101,8 @@ def _netcdf(path: Path, labels: Labels) -> Iterator[Write]:
 def widen(ends: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The least and greatest of both, or NaN if there are none."""
     flat = values.ravel()
-    return np.array([np.fmin.reduce(flat, initial=ends[0]), np.fmax.reduce(flat, initial=ends[1])])
+    low, high = np.fmin.reduce(flat, initial=ends[0]), np.fmax.reduce(flat, initial=ends[1])
+    return np.array([low, high])
 
 
 @contextmanager

@@ -126,7 +126,8 @@ def cover(
     predictions = np.array(
         [fit(*each)(whole.given) for each in zip(candidates, slopes, strict=True)]
     )
-    errors = np.abs(predictions[:, half:] - labels[half:]).mean(1)
+    misses = predictions[:, half:] - labels[half:]
+    errors = abs(misses).mean(1)
     chosen = int(errors.argmin())
     fitted = fit(candidates[chosen], slopes[chosen])
     fitted.report = CoverReport(
