@@ -126,9 +126,11 @@ class HolderRegressor(RegressorMixin, BaseEstimator):
     def _by_output(self, columns: list[Any], axis: int = -1) -> Any:
         return columns[0] if self.one_column_ else np.stack(columns, axis)
 
-    def predict(self, X: Any) -> np.ndarray:
-        queries = self._queries(X)
+    def _values(self, queries: np.ndarray) -> np.ndarray:
         return self._by_output([fitted.function(queries) for fitted in self.fitted_])
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._values(self._queries(X))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper ends that hold about that share of new values.
@@ -137,7 +139,7 @@ class HolderRegressor(RegressorMixin, BaseEstimator):
         promised for one row, or after a shift. With too few training rows the ends are infinite.
         """
         queries = self._queries(X)
-        centre = self._by_output([fitted.function(queries) for fitted in self.fitted_])
+        centre = self._values(queries)
         half = self._by_output([fitted.half_width(queries, coverage) for fitted in self.fitted_])
         return centre - half, centre + half
 

@@ -1,4 +1,4 @@
-"""Starting pairs for the tree search. They change its speed and never its answer.
+"""Starting pairs for the tree search. They change its speed and never its accuracy.
 
 A walk from a poor pair opens most of the tree, and one from the final pair only confirms it.
 """
