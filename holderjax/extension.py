@@ -2,28 +2,30 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal
 
 import jax
 import numpy as np
 
-from holderjax.engine import host, pure, results, streaming
+from holderjax.engine import pure, results
 from holderjax.engine.checks import (
     Array,
     as_numbers,
     check_choice,
     default_float,
-    is_jax,
     is_traced,
 )
 from holderjax.engine.geometry import Metric
+from holderjax.engine.host.answers import answer
+from holderjax.engine.host.queries import Gridded, Scattered
+from holderjax.engine.host.runner import Progress
+from holderjax.engine.host.solver import Solver
 from holderjax.engine.model import Model, build_model
 from holderjax.engine.results import Evaluation, Request
 from holderjax.engine.samples import Samples, clean_samples, read_samples
-from holderjax.engine.solver import Solver
-from holderjax.engine.streaming import Progress
 from holderjax.kernels import search
+from holderjax.kernels.arrays import is_jax
 
 TRACED_QUERIES = 2**12  # a traced call is planned for at least this many: `vmap` hides the rest
 
@@ -82,8 +84,9 @@ class Extension:
 
         Optional: the first call does it otherwise.
         """
-        with streaming.workers() as team:
-            return host.prepare(team, self._solver, queries).search
+        plan = self._solver.plan(queries)
+        self._solver.indexes(plan)
+        return plan.search
 
     @property
     def samples(self) -> Samples:
@@ -120,7 +123,7 @@ class Extension:
         kind = search.choose(self.sample_count, queries, samples.geometry.box_dim)
         if is_jax(samples):
             return self._carried or build_model(samples, kind, dtype)
-        return streaming.apart(self._solver.model, kind, dtype)
+        return self._solver.model(kind, dtype)
 
     def _shaped(self, fields: Sequence[Array], shape: tuple[int, ...]) -> list[Array]:
         columns = () if self._samples.one_column else self._samples.values.shape[1:]
@@ -133,11 +136,7 @@ class Extension:
         if on_device or is_jax(rows) or is_traced(self._samples, request):
             planned = max(len(rows), TRACED_QUERIES * is_traced(rows))
             return self._shaped(pure.run(self._samples, self._model(planned), request, rows), shape)
-        source = partial(streaming.scattered, rows)
-        return self._shaped(
-            host.run(self._solver, request, source, len(rows), rows.dtype == np.float32, progress),
-            shape,
-        )
+        return self._shaped(answer(self._solver, request, Scattered(rows), progress), shape)
 
     def _on_grid(
         self, given: Sequence[Any], request: Request, progress: Progress | None
@@ -149,13 +148,7 @@ class Extension:
             return self._shaped(
                 pure.run_grid(self._samples, self._model(count), request, axes), shape
             )
-        single = all(axis.dtype == np.float32 for axis in axes)
-        return self._shaped(
-            host.run(
-                self._solver, request, partial(streaming.gridded, axes), count, single, progress
-            ),
-            shape,
-        )
+        return self._shaped(answer(self._solver, request, Gridded(axes), progress), shape)
 
 
 def extend(

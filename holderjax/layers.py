@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from holderjax.engine.checks import check_choice, check_number
-from holderjax.engine.streaming import Progress
+from holderjax.engine.host.runner import Progress
 from holderjax.extension import Extension
 from holderjax.learn.fitted import Fitted
 from holderjax.learn.intervals import Gauge

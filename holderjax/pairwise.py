@@ -6,12 +6,12 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from holderjax.engine import streaming
-from holderjax.engine.checks import Array, default_float, is_jax, require_memory
+from holderjax.engine.checks import Array, default_float, require_memory
 from holderjax.engine.geometry import Metric, limbs
-from holderjax.engine.precision import working_in
+from holderjax.engine.host.devices import FEW_PAIRS, in_double
 from holderjax.engine.samples import Samples, check_finite, clean_samples, read_samples
 from holderjax.kernels import pairwise
+from holderjax.kernels.arrays import is_jax
 
 Kernel = Callable[[Array, Array], Array]
 
@@ -40,13 +40,6 @@ def _over_pairs(
         "Use fewer of either, or extend(...).evaluate, which finds the steepest pair without it.",
     )
 
-    def on_host() -> np.ndarray:
-        single = samples.single_points and samples.single_values and rows.dtype == np.float32
-        with working_in(np.float64):
-            return np.asarray(
-                _compute(kernel, samples, rows, np.float64), np.float32 if single else float
-            )
-
     if on_device:
         result = _compute(kernel, samples, rows, default_float())
     else:
@@ -54,7 +47,10 @@ def _over_pairs(
             check_finite(samples, given)
         else:
             samples = clean_samples(samples, given, "mean")[0]
-        result = streaming.apart(on_host)
+        single = samples.single_points and samples.single_values and rows.dtype == np.float32
+        small = count * count * len(rows) <= FEW_PAIRS
+        result = in_double(lambda: _compute(kernel, samples, rows, np.float64), small)
+        result = result.astype(np.float32 if single else float, copy=False)
     return result.reshape(shape + result.shape[1 : -1 if samples.one_column else None])
 
 

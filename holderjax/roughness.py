@@ -10,14 +10,13 @@ from holderjax.engine.checks import (
     as_numbers,
     check_choice,
     check_number,
-    is_jax,
     is_traced,
-    namespace,
 )
 from holderjax.engine.cloud import Cloud
 from holderjax.engine.geometry import Metric
 from holderjax.engine.samples import read_samples
 from holderjax.extension import Extension
+from holderjax.kernels.arrays import is_jax, namespace
 from holderjax.kernels.slopes import averages
 
 

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from bench.workloads import data_folder
+from holderjax.engine.host import programs, solver, store
 from holderjax.engine.precision import working_in
 from holderjax.kernels import search as searches
 from holderjax.kernels import tuning
@@ -25,16 +26,11 @@ gc.set_threshold(100_000)  # tracing makes millions of objects that last
 
 @pytest.fixture(scope="session", autouse=True)
 def compile_once(tmp_path_factory):
-    """Most of the time goes on compiling, so workers and child processes share the results."""
+    """Workers and child processes share one store, which is not the user's."""
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled"
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in (
-            ("compilation_cache_dir", str(folder)),
-            ("persistent_cache_min_compile_time_secs", 0.1),
-        ):
-            jax.config.update(f"jax_{name}", value)
-            patch.setenv(f"JAX_{name.upper()}", str(value))
+        patch.setenv(store.SETTING, str(folder))
         yield
 
 
@@ -48,8 +44,9 @@ def force(monkeypatch):
     """Make every call use one search, and float32 where a large job would."""
 
     def use(name):
-        monkeypatch.setattr(searches, "choose", lambda *_: name)
-        monkeypatch.setattr(searches, "SMALL_JOB", 0)
+        for chooser in ("choose", "choose_on_cpu"):
+            monkeypatch.setattr(searches, chooser, lambda *_, **__: name)
+        monkeypatch.setattr(solver, "SMALL_JOB", 0)
 
     return use
 
@@ -69,7 +66,7 @@ def x64():
 @pytest.fixture
 def gpu_layout(monkeypatch):
     """The GPU's tiles, stages and unrolling on any backend, in smaller steps."""
-    small = tuning.GPU._replace(batch=2**16, window=2**13, chunk=2**10, band_block=2**9)
+    small = tuning.GPU._replace(batches=(2**12, 2**13), window=2**13, chunk=2**10, band_block=2**9)
     monkeypatch.setattr(tuning, "on_cpu", lambda: False)
     monkeypatch.setattr(tuning, "GPU", small)
     jax.clear_caches()
@@ -78,7 +75,7 @@ def gpu_layout(monkeypatch):
 
 
 @pytest.fixture
-def compilations():
+def compilations(monkeypatch):
     """Grows by one for each program that XLA compiles."""
     seen = []
 
@@ -87,6 +84,8 @@ def compilations():
             seen.append(duration)
 
     jax.clear_caches()
+    programs._program.cache_clear()
+    monkeypatch.setenv(store.SETTING, "off")
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield seen
     jax.monitoring.clear_event_listeners()

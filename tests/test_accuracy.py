@@ -6,8 +6,8 @@ import pytest
 
 import holderjax as hj
 from bench import reference, workloads
+from holderjax.engine.host import runner
 from holderjax.engine.precision import working_in
-from holderjax.engine.solver import Solver
 from tests.support import assert_exact, assert_within, beside, lattice
 
 SAMPLES = 3000
@@ -24,10 +24,8 @@ def test_workloads(search, kind, beta, rng):
 @pytest.mark.parametrize("kind", workloads.SYNTHETIC)
 def test_ordinary_queries_need_no_float64(search, kind, rng, monkeypatch):
     """Otherwise the float64 pass could hide a broken float32 search from every other test."""
-    used, solve = set(), Solver.solve
-    monkeypatch.setattr(
-        Solver, "solve", lambda s, plan, *rest: used.add(plan.dtype) or solve(s, plan, *rest)
-    )
+    used, run = set(), runner.run
+    monkeypatch.setattr(runner, "run", lambda plan, *rest: used.add(plan.dtype) or run(plan, *rest))
     points, values = workloads.synthetic(kind, SAMPLES, 2)
     hj.extend(points, values)(np.vstack([rng.random((20_000, 2)), points]))
     assert used == {np.float32}

@@ -136,7 +136,7 @@ def working_memory(call):
 
 @pytest.mark.parametrize("samples", [lambda: TRIANGLE, modular], ids=["triangle", "lattice"])
 def test_memory_does_not_grow_with_the_queries(samples, monkeypatch):
-    monkeypatch.setattr("holderjax.engine.streaming.worker_count", lambda: 1)
+    monkeypatch.setattr("holderjax.engine.host.workers.worker_count", lambda: 1)
     f, axis = hj.extend(*samples()), np.linspace(0, 4, 2001)
     f.grid(axis[::4], axis[::4])
     _, few = working_memory(lambda: f.grid(axis[::2], axis[::2]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -17,10 +18,12 @@ from holderjax.engine.checks import (
     default_float,
     is_traced,
 )
-from holderjax.engine.cloud import in_double
 from holderjax.engine.geometry import check_geometry
+from holderjax.engine.host import programs
+from holderjax.engine.host.devices import in_double
 from holderjax.kernels.metrics import STATIC
 
+FEW_NUMBERS = 2**16  # in a problem that a CPU solves sooner than a GPU
 POWERS = {"absolute": 1, "squared": 2}
 
 
@@ -92,16 +95,23 @@ class Space:
         raise NotImplementedError
 
 
-def in_float64(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Eagerly, enter 64-bit mode and return NumPy. In a trace, require that mode."""
+def in_float64(function: Callable[..., Any], *arguments: Any, **static: Any) -> Any:
+    """Eagerly, run in 64-bit mode and return NumPy. In a trace, require that mode.
+
+    The function is compiled, unless it is given a space whose oracle runs on the host.
+    """
+    on_host = getattr(arguments[0], "on_host", False)
+    run = partial(function if on_host else partial(programs.call, function), **static)
     if not is_traced(arguments):
-        return jax.tree.map(lambda a: np.asarray(a)[()], in_double(lambda: function(*arguments)))
+        small = on_host or sum(map(np.size, jax.tree.leaves(arguments))) <= FEW_NUMBERS
+        found = in_double(lambda: run(*jax.device_get(arguments)), small)
+        return jax.tree.map(lambda a: np.asarray(a)[()], found)
     if default_float() != np.float64:
         raise ValueError(
             "Under jit or vmap this solver needs JAX's 64-bit mode, since float32 gives false "
             "bounds. Call jax.config.update('jax_enable_x64', True) first, or call it eagerly."
         )
-    return function(*arguments)
+    return run(*arguments)
 
 
 def power_of(loss: str) -> int:

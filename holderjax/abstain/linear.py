@@ -133,7 +133,7 @@ def linear_space(
         limit = check_number("norm_bound", norm_bound, ends="()")
         if np.linalg.norm(coefficients) > limit:
             gram, pull = training.T @ training, labels @ training
-            coefficients = limit * in_float64(jax.jit(on_ball), -limit * gram, pull)[0]
+            coefficients = limit * in_float64(on_ball, -limit * gram, pull)[0]
     residual = labels - training @ coefficients
 
     kind = "linear in the features" + ", their squares and products" * quadratic

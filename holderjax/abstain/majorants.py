@@ -1,26 +1,26 @@
 """For each test row, the most loss that each amount of slope can buy: a concave, rising curve."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from holderjax.engine import streaming
 from holderjax.engine.checks import Array
-from holderjax.engine.precision import working_in
-from holderjax.engine.programs import compiled
+from holderjax.engine.host import runner
+from holderjax.engine.host.queries import Scattered
+from holderjax.engine.host.solver import Solver
 from holderjax.engine.samples import Samples
-from holderjax.engine.solver import Solver, padded_limbs
 from holderjax.kernels import search
 from holderjax.kernels.arrays import iota, materialise, take
+from holderjax.kernels.batches import Batch
 from holderjax.kernels.breakpoints import Breaks, breakpoints
 from holderjax.kernels.cones import Envelope, Pair, Steepest, crossing
 
-BATCH = 2**15
+MOST_AT_ONCE = 2**20  # queries, each of which holds a kilobyte of corners
 
 
 class Segments(NamedTuple):
@@ -103,35 +103,26 @@ def majorants(
 ) -> tuple[np.ndarray, np.ndarray, Segments]:
     """The PMSE, its slope, and the curves up to the slope `cap`, all in the caller's units."""
     solver = Solver(replace(samples, values=samples.values * [1, -1]))
-    canonical, count = samples.geometry.canonical, len(queries)
-    value, least, pieces = np.empty(count), np.empty(count), []
-    with streaming.workers() as team:
-        plan = team.submit(solver.plan, count, True).result()
-        model = team.submit(solver.model, plan.search, plan.dtype).result()
-        batch = min(plan.batch, BATCH)
-        spread, unit = model.value_unit[0], model.value_unit[0] / model.weight_unit
-        lowest, highest = samples.values.min(), samples.values.max()
-        limits = np.array([bounds[1] - lowest, highest - bounds[0]]) / spread - 0.5
-        kernel = compiled(_curves, "power")
-        curves = partial(kernel, model.indexes, model.question, cap / unit, limits, power=power)
+    value, least, pieces = np.empty(len(queries)), np.empty(len(queries)), []
+    plan, question = solver.plan(len(queries), double=True), solver.question(np.float64)
+    plan = plan._replace(batch=min(plan.batch, MOST_AT_ONCE))
+    spread, unit = solver.units.value[0], solver.units.value[0] / solver.units.weight
+    lowest, highest = samples.values.min(), samples.values.max()
+    limits = np.array([bounds[1] - lowest, highest - bounds[0]]) / spread - 0.5
+    shared = solver.indexes(plan), question, cap / unit, limits
 
-        def work(batch_of: streaming.Batch) -> int:
-            rows, part = batch_of()
-            rows = np.r_[rows]
-            padded, _ = padded_limbs(canonical(part), batch, np.float64)
-            with working_in(np.float64):
-                found = jax.device_get(curves(padded, np.int32(len(rows))))
-            level, slope, width, rate, settled = (a[..., : len(rows)] for a in found)
-            if not settled.all():
-                raise RuntimeError("The search for envelopes did not settle. Please report this.")
-            value[rows], least[rows] = lowest + (level + 0.5) * spread, slope * unit
-            used, gain = np.nonzero(width), width * rate
-            start, rate = (a[used] * spread**power for a in (np.cumsum(gain, 0) - gain, rate))
-            pieces.append(Segments(rows[used[1]], start, width[used] * unit, rate / unit))
-            return len(rows)
+    def compute(call: Callable[..., Any], batch: Batch) -> Any:
+        return call(_curves, shared, (batch.points, batch.count), power=power)
 
-        order = partial(streaming.curve_order, team, model.question, canonical, batch)
-        batches = streaming.scattered(queries, batch, order if plan.search == "tree" else None)
-        team.drain((partial(work, one) for one in batches), None)
+    def collect(part: Any, found: Any) -> None:
+        rows, (level, slope, width, rate, settled) = part.rows(), found
+        if not settled.all():
+            raise RuntimeError("The search for envelopes did not settle. Please report this.")
+        value[rows], least[rows] = lowest + (level + 0.5) * spread, slope * unit
+        used, gain = np.nonzero(width), width * rate
+        start, rate = (a[used] * spread**power for a in (np.cumsum(gain, 0) - gain, rate))
+        pieces.append(Segments(rows[used[1]], start, width[used] * unit, rate / unit))
+
+    runner.run(plan, Scattered(queries), question.space, compute, collect)
     pieces.sort(key=lambda part: part.row[:1].tolist())  # threads finish in any order
     return value, least, Segments(*map(np.concatenate, zip(*pieces, strict=True)))

@@ -12,7 +12,6 @@ from jax import lax
 from holderjax.abstain import columns, ellipsoid, factored, smoothing
 from holderjax.abstain.contract import Bracket, Response, Space, in_float64
 from holderjax.engine.checks import Array, as_numbers, check_choice, check_number, is_traced
-from holderjax.engine.precision import working_in
 from holderjax.kernels.metrics import STATIC
 
 MOST_CALLS = {"closed": 1, "factored": 2000, "columns": 400, "ellipsoid": 10**6}
@@ -148,9 +147,6 @@ def _solve(space: Space, goal: Goal, method: str) -> Plan:
     )
 
 
-_solve_compiled = jax.jit(_solve, static_argnames="method")
-
-
 def _numeric(space: Space) -> Space:
     """Without the text, which the solvers do not need, and each change of which would compile."""
     return replace(space, prediction=np.zeros(len(space.prediction), bool), assumption="")
@@ -201,13 +197,9 @@ def mma(
     cost = _checked_cost(cost)
     calls = MOST_CALLS[method] if max_calls is None else int(check_number("max_calls", max_calls))
     goal = Goal(cost, cost * check_number("tolerance", tolerance), np.int64(calls))
-    if not space.on_host:
-        plan = in_float64(partial(_solve_compiled, method=method), _numeric(space), goal)
-    elif is_traced(cost):
+    if space.on_host and is_traced(cost):
         raise ValueError("This space's oracle runs on the host, so it cannot be under jit or vmap.")
-    else:
-        with working_in(np.float64):
-            plan = jax.tree.map(lambda a: np.asarray(a)[()], _solve(space, goal, method))
+    plan = in_float64(_solve, _numeric(space), goal, method=method)
     return replace(plan, prediction=space.prediction, assumption=space.assumption)
 
 
@@ -228,12 +220,9 @@ def certify(space: Space, probability: Any, cost: float) -> Any:
         is_traced(chances) or ((chances >= 0) & (chances <= 1)).all()
     ):
         raise ValueError("Give one probability in [0, 1] for each test row.")
-    run = _worst_case if space.on_host else jax.jit(_worst_case)
-    return in_float64(run, _numeric(space), chances, _checked_cost(cost))
+    return in_float64(_worst_case, _numeric(space), chances, _checked_cost(cost))
 
 
 def pointwise(space: Space, cost: float) -> tuple[Any, Any]:
     """The baseline: decline each row whose own worst case exceeds the cost. Also its bound."""
-    return in_float64(
-        _by_row if space.on_host else jax.jit(_by_row), _numeric(space), _checked_cost(cost)
-    )
+    return in_float64(_by_row, _numeric(space), _checked_cost(cost))

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import jax
 import numpy as np
 
 from holderjax.abstain import factored, smoothing
@@ -82,7 +81,7 @@ def frozen_rule(space_for: Callable[[np.ndarray], Space], unlabelled: Any, cost:
     if not isinstance(space, EllipsoidSpace):
         raise ValueError("A frozen rule needs a linear_space without a norm bound.")
     goal = Goal(np.float64(cost), np.float64(1e-3 * cost), np.int64(MOST_CALLS["factored"]))
-    state = in_float64(jax.jit(solve_factored), space, goal)
+    state = in_float64(solve_factored, space, goal)
 
     def rule(points: Any) -> tuple[np.ndarray, np.ndarray]:
         new: Any = space_for(finite_rows(points, "points"))

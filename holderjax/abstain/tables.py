@@ -7,7 +7,8 @@ import jax
 import numpy as np
 
 from holderjax.abstain.contract import POWERS, Response, Space
-from holderjax.engine.checks import Array, check_choice, check_number, namespace
+from holderjax.engine.checks import Array, check_choice, check_number
+from holderjax.kernels.arrays import namespace
 from holderjax.kernels.metrics import STATIC
 
 

@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 from importlib import import_module
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -55,21 +54,6 @@ def _common(
     """The least steep surface through scattered samples, exactly, on millions of points."""
 
 
-def _keep_compiled_code() -> None:
-    """JAX runs what it finds in its cache, so the folder must be the user's alone."""
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        try:
-            folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "holderjax"
-            folder.mkdir(0o700, parents=True, exist_ok=True)
-            folder.chmod(0o700)
-        except (OSError, RuntimeError) as error:
-            print(f"Compiled code will not be kept: {error}", file=sys.stderr)
-            return
-        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
-    os.environ.setdefault("HOLDERJAX_TRACES", os.environ["JAX_COMPILATION_CACHE_DIR"])
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-
-
 def run(arguments: list[str] | None = None) -> None:
     """Run a command, turning what can go wrong into one line and a failing exit status."""
     try:
@@ -87,7 +71,6 @@ def run(arguments: list[str] | None = None) -> None:
 def main() -> None:
     # By default JAX takes 75% of a GPU, which a notebook beside this process may already hold.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    _keep_compiled_code()
     for name in ("SIGTERM", "SIGHUP"):  # unwind as on Ctrl-C, which removes unfinished files
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))

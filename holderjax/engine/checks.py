@@ -11,16 +11,8 @@ Array = Any  # NumPy's or JAX's
 ROWS_NAMED = 5
 
 
-def is_jax(*trees: Any) -> bool:
-    return any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(trees))
-
-
 def is_traced(*trees: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
-
-
-def namespace(*trees: Any) -> Any:
-    return jnp if is_jax(trees) else np
 
 
 def default_float() -> np.dtype[Any]:

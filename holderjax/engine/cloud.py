@@ -10,12 +10,13 @@ import numpy as np
 
 from holderjax.engine.checks import Array, as_numbers, is_traced
 from holderjax.engine.geometry import Geometry, Metric
+from holderjax.engine.host import programs
+from holderjax.engine.host.devices import device_for, in_double, is_small, using
+from holderjax.engine.host.indexes import build_indexes
 from holderjax.engine.model import padded
-from holderjax.engine.precision import working_in
-from holderjax.engine.programs import compiled
 from holderjax.engine.samples import Samples, clean_samples, read_samples
-from holderjax.engine.streaming import apart
 from holderjax.kernels import nearby, nets, search
+from holderjax.kernels.arrays import bucket
 from holderjax.kernels.cones import Steepest
 from holderjax.kernels.metrics import Space
 
@@ -30,16 +31,6 @@ def question_among(
     if geometry.metric == "precomputed":
         question = replace(question, space=question.space.locate(given.astype(dtype), None)[0])
     return question, unit
-
-
-def in_double(task: Callable[[], Any]) -> Any:
-    """Run `task` in 64-bit mode and outside any trace, and bring its arrays to the host."""
-
-    def run() -> Any:
-        with working_in(np.float64):
-            return jax.device_get(task())
-
-    return apart(run)
 
 
 class Cloud:
@@ -93,8 +84,18 @@ class Cloud:
         return len(self.samples.rows)
 
     @property
+    def small(self) -> bool:
+        return is_small(len(self), len(self), self.samples.geometry.box_dim)
+
+    def search_among(self, anchors: int, often: bool = False) -> str:
+        """The search for so many of the positions, by all of them."""
+        with using(device_for(self.small)):
+            return search.choose(anchors, len(self), self.samples.geometry.box_dim, often)
+
+    @cached_property
     def search(self) -> str:
-        return search.choose(len(self), len(self), self.samples.geometry.box_dim)
+        """Nets and relabelling search many times."""
+        return self.search_among(len(self), often=True)
 
     @cached_property
     def question(self) -> tuple[Steepest, float]:
@@ -105,20 +106,22 @@ class Cloud:
         return question, float(unit)
 
     @cached_property
-    def _plain(self) -> tuple[Any, Any]:
-        return self._index(self.samples, self.search)
+    def _plain(self) -> Any:
+        return self._index(self.samples.points, self.search)
 
-    def _index(self, samples: Samples, kind: str) -> tuple[Any, Any]:
-        """A float64 index on constant values, and the sites in the samples' order."""
-        points = padded(samples.points, search.capacity(kind, len(samples.rows)))
-        return compiled(search.build_plain, "search")(
-            kind, self.question[0].space, points, len(samples.rows)
-        )
+    def _index(self, points: np.ndarray, kind: str) -> Any:
+        """A float64 index on constant values."""
+        space, capacity = self.question[0].space, search.capacity(kind, len(points))
+        with using(device_for(self.small)):
+            indexes = build_indexes(kind, space, points, np.zeros((len(points), 1)), True, capacity)
+        return jax.tree.map(lambda a: a[0], indexes)
+
+    def run(self, kernel: Callable[..., Any], *arguments: Any, **static: Any) -> Any:
+        """In float64, with results on the host."""
+        return in_double(lambda: programs.call(kernel, *arguments, **static), self.small)
 
     def _on_index(self, kernel: Callable[..., Any], *arguments: Any, **static: int) -> Any:
-        """kernel(index, space, *arguments), in float64."""
-        run: Any = compiled(kernel, *static)
-        return in_double(lambda: run(self._plain[0], self.question[0].space, *arguments, **static))
+        return self.run(kernel, self._plain, self.question[0].space, *arguments, **static)
 
     def net(self, radius: float, order: np.ndarray) -> np.ndarray:
         """The greedy net of the positions in `order`, in that order."""
@@ -138,34 +141,25 @@ class Cloud:
 
     def nearest(self, centres: np.ndarray) -> np.ndarray:
         """For each position, which of the `centres` is nearest; ties go to the first."""
-        kind = search.choose(len(centres), len(self), self.samples.geometry.box_dim)
-
-        def task() -> Any:
-            index = self._index(self.samples.subset(centres, np.zeros(len(centres))), kind)[0]
-            own = self._plain[0]
-            return own.rows, compiled(nearby.nearest)(
-                index, self.question[0].space, own.anchors.sites, np.int32(len(self))
-            )
-
-        rows, found = (array[: len(self)] for array in in_double(task))
-        return found[np.argsort(rows)].astype(int)
+        index = self._index(self.samples.points[centres], self.search_among(len(centres)))
+        own, count = self._plain, np.int32(len(self))
+        found = self.run(nearby.nearest, index, self.question[0].space, own.anchors.sites, count)
+        return found[np.argsort(own.rows[:count])].astype(int)
 
     @cached_property
     def farthest_pair(self) -> tuple[float, int, int]:
         """The diameter and its ends: exact up to 4,096 positions, and at least half beyond."""
         probes = max(DIAMETER_WORK // len(self), 32)
-        found = in_double(
-            lambda: compiled(nearby.farthest_pair)(self.question[0].space, self._plain[1], probes)
-        )
+        space, points = self.question[0].space, padded(self.samples.points, bucket(len(self), 2**8))
+        found = self.run(nearby.farthest_pair, space, space.sites(points), probes)
         return float(found[0]) * self.question[1], int(found[1]), int(found[2])
 
     def distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Between positions, which broadcast."""
         space, unit = self.question[0].space, self.question[1]
         ends = self.samples.points[first], self.samples.points[second]
-        return np.sqrt(in_double(lambda: _squared(space, *ends))) * unit
+        return np.sqrt(self.run(_squared, space, *ends)) * unit
 
 
-@jax.jit
 def _squared(space: Space, first: Array, second: Array) -> Array:
     return space.squared(space.sites(first), space.sites(second))

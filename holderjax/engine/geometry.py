@@ -14,11 +14,10 @@ from holderjax.engine.checks import (
     as_numbers,
     check_number,
     column_names,
-    is_jax,
     is_traced,
-    namespace,
 )
 from holderjax.kernels import sphere
+from holderjax.kernels.arrays import is_jax, namespace
 from holderjax.kernels.cones import Steepest
 from holderjax.kernels.metrics import (
     MAX_COLUMNS,
@@ -129,10 +128,7 @@ class Geometry:
         if self.metric != "great_circle":
             return points
         with np.errstate(invalid="ignore"):
-            longitude = sphere.wrap(points[:, 0])
-            longitude[longitude == 180] = -180
-            longitude[np.abs(points[:, 1]) == 90] *= 0
-        return np.column_stack([longitude, points[:, 1]])
+            return sphere.canonical(points)
 
     def question(self, points: Array, dtype: Any) -> tuple[Steepest, Array]:
         """The kernels' question about these samples, and their unit of distance in the caller's."""

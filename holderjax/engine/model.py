@@ -8,10 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from holderjax.engine.checks import Array, is_jax, namespace
+from holderjax.engine.checks import Array
 from holderjax.engine.geometry import limbs
 from holderjax.engine.samples import Samples
 from holderjax.kernels import search
+from holderjax.kernels.arrays import is_jax, namespace
 from holderjax.kernels.cones import Envelope, Question, Steepest
 from holderjax.kernels.metrics import Sites
 
@@ -27,21 +28,28 @@ class Model(NamedTuple):
     value_unit: Array  # [k]: the range of each column
 
     def ask(self, slope: Array | None) -> Question:
-        """The question for the PMSE, or for the envelope of `slope`, in the caller's units."""
-        if slope is None:
-            return self.question
-        own = (slope * self.weight_unit / self.value_unit).astype(self.question.blur.dtype)
-        return Envelope(self.question.space, self.question.exponent, self.question.blur, own)
+        return asked(self.question, slope, self.weight_unit, self.value_unit)
+
+
+def asked(question: Steepest, slope: Array | None, weight_unit: Any, value_unit: Any) -> Question:
+    """The question for the PMSE, or for the envelope of `slope`, in the caller's units."""
+    if slope is None:
+        return question
+    with np.errstate(over="ignore"):
+        own = (slope * weight_unit / value_unit).astype(question.blur.dtype)
+    return Envelope(question.space, question.exponent, question.blur, own)
 
 
 def padded(array: Array, size: int) -> Array:
     """With its last row repeated to make `size` rows."""
-    widths = [(0, size - len(array))] + [(0, 0)] * (array.ndim - 1)
-    return namespace(array).pad(array, widths, mode="edge")
+    xp = namespace(array)
+    return xp.concatenate(
+        [array, xp.broadcast_to(array[-1], (size - len(array), *array.shape[1:]))]
+    )
 
 
-def build_model(samples: Samples, kind: str, dtype: Any, build: Any = search.build) -> Model:
-    """Pure, unless `build` is compiled for the host. Host arrays are normalised in float64."""
+def build_model(samples: Samples, kind: str, dtype: Any, indexes: Any = None) -> Model:
+    """A pure function of JAX samples. Host ones may bring their `indexes`."""
     geometry, count = samples.geometry, len(samples.rows)
     capacity = search.capacity(kind, count)
 
@@ -52,7 +60,12 @@ def build_model(samples: Samples, kind: str, dtype: Any, build: Any = search.bui
     levels, spread = search.normalised(values, namespace(values))
     question, unit = geometry.question(samples.points, dtype)
     points = jax.tree.map(pad, limbs(samples.points, dtype, samples.single_points))
-    sites, index = build(kind, question.space, *points, pad(levels.astype(dtype)), count)
+    if indexes is None:
+        sites, indexes = search.build(
+            kind, question.space, *points, pad(levels.astype(dtype)), count
+        )
+    else:
+        sites = question.space.sites(*points)
     xp = namespace(samples)
     sound = (
         xp.isfinite(samples.values).all(0)
@@ -61,6 +74,6 @@ def build_model(samples: Samples, kind: str, dtype: Any, build: Any = search.bui
         & (geometry.beta <= 1)
     )
     with np.errstate(over="ignore"):
-        values = jax.device_put(pad(samples.values.astype(dtype)))
-    rows = jax.device_put(pad(samples.rows.astype(np.int32)))
-    return Model(question, index, sites, values, rows, sound, unit**geometry.beta, spread)
+        values = pad(samples.values.astype(dtype))
+    rows = pad(samples.rows.astype(np.int32))
+    return Model(question, indexes, sites, values, rows, sound, unit**geometry.beta, spread)

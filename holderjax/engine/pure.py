@@ -9,13 +9,13 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from holderjax.engine.checks import Array, is_jax
+from holderjax.engine.checks import Array
 from holderjax.engine.geometry import limbs
 from holderjax.engine.model import Model
 from holderjax.engine.results import Request
 from holderjax.engine.samples import Samples
 from holderjax.kernels import tuning
-from holderjax.kernels.arrays import ceil_div, iota
+from holderjax.kernels.arrays import ceil_div, iota, is_jax
 from holderjax.kernels.evaluate import differentiable_answer
 from holderjax.kernels.search import Answer
 

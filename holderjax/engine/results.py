@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import jax
 
-from holderjax.engine.checks import Array, namespace
+from holderjax.engine.checks import Array
+from holderjax.kernels.arrays import namespace
 from holderjax.kernels.cones import crossing
 from holderjax.kernels.metrics import STATIC
 from holderjax.kernels.search import Answer

@@ -13,10 +13,10 @@ from holderjax.engine.checks import (
     RowError,
     as_numbers,
     column_names,
-    is_jax,
     name_rows,
 )
 from holderjax.engine.geometry import NORMS, Geometry, Metric, check_geometry, corners
+from holderjax.kernels.arrays import is_jax
 from holderjax.kernels.metrics import STATIC
 from holderjax.kernels.search import MAX_ANCHORS
 

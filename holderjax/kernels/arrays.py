@@ -1,16 +1,30 @@
-"""Array idioms that XLA compiles well on both CPU and GPU."""
+"""Array idioms that XLA compiles well on both CPU and GPU.
+
+Those that build an index take NumPy arrays too, so that the host compiles nothing for one.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 Tree = TypeVar("Tree")
 
-# Stops XLA from recomputing a value inside every kernel that reads it.
-materialise = lax.optimization_barrier
+
+def is_jax(*trees: Any) -> bool:
+    return any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(trees))
+
+
+def namespace(*trees: Any) -> Any:
+    return jnp if is_jax(trees) else np
+
+
+def materialise(tree: Tree) -> Tree:
+    """Stop XLA from recomputing a value inside every kernel that reads it."""
+    return lax.optimization_barrier(tree) if is_jax(tree) else tree
 
 
 def bucket(size: int, smallest: int = 1) -> int:
@@ -18,8 +32,8 @@ def bucket(size: int, smallest: int = 1) -> int:
     return max(smallest, 1 << max(size - 1, 0).bit_length())
 
 
-def iota(size: int) -> Array:
-    return jnp.arange(size, dtype=jnp.int32)
+def iota(size: int, xp: Any = jnp) -> Array:
+    return xp.arange(size, dtype=jnp.int32)
 
 
 def ceil_div(total: Any, part: Any) -> Any:
@@ -28,11 +42,13 @@ def ceil_div(total: Any, part: Any) -> Any:
 
 def each(function: Any, tree: Tree) -> Tree:
     """Apply `function` to the arrays of a pytree. Scalars are shared by all rows, and stay."""
-    return jax.tree.map(lambda leaf: function(leaf) if jnp.ndim(leaf) else leaf, tree)
+    return jax.tree.map(lambda leaf: function(leaf) if np.ndim(leaf) else leaf, tree)
 
 
 def take(tree: Tree, rows: Array) -> Tree:
     """Those rows of every array. They must be in bounds."""
+    if not is_jax(tree):
+        return each(lambda a: a.take(rows, 0), tree)
     return each(
         lambda a: a.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False), tree
     )
@@ -51,6 +67,16 @@ def window(tree: Tree, start: Any, size: int) -> Tree:
     return each(
         lambda a: lax.dynamic_slice_in_dim(a, start, size, allow_negative_indices=False), tree
     )
+
+
+def row(tree: Tree, number: Array) -> Tree:
+    """One row of every array, without a gather."""
+    return each(lambda a: lax.squeeze(a, [0]), window(tree, number, 1))
+
+
+def with_row(array: Array, number: Array, value: Array) -> Array:
+    """One row replaced, without a scatter."""
+    return lax.dynamic_update_index_in_dim(array, value, number, 0, allow_negative_indices=False)
 
 
 def length(tree: Any) -> int:
@@ -106,6 +132,11 @@ def at_most(x: Array, ceiling: Any) -> Array:
     return jnp.where(x < ceiling, x, ceiling)
 
 
+def sign(x: Array) -> Array:
+    """-1 or 1, without the tests for 0 and NaN that stop a CPU from vectorising."""
+    return jnp.where(x < 0, -jnp.ones((), x.dtype), 1)
+
+
 def bits(x: Array) -> Array:
     """Non-negative floats order like their bits, and negative ones stay negative."""
     return lax.bitcast_convert_type(x, jnp.int32 if x.dtype == jnp.float32 else jnp.int64)
@@ -113,6 +144,8 @@ def bits(x: Array) -> Array:
 
 def argsort(x: Array) -> Array:
     """Not stable, and on integer keys, which XLA sorts several times faster on CPU."""
+    if not is_jax(x):
+        return x.argsort().astype(np.int32)
     key = bits(x)
     key = jnp.where(key < 0, key ^ jnp.iinfo(key.dtype).max, key)
     return lax.sort_key_val(key, iota(len(x)), is_stable=False)[1]

@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from holderjax.kernels import tuning
@@ -24,6 +25,7 @@ from holderjax.kernels.arrays import (
     label_of,
     length,
     materialise,
+    namespace,
     overwrite,
     repeat,
     row_width,
@@ -51,7 +53,7 @@ def _lifted(image: Image) -> tuple[Array, Array, Array]:
     points = stacked(image.axes)
     squared = (points**2).sum(1, keepdims=True)
     rounding = (points.shape[1] + 4) * jnp.finfo(points.dtype).eps
-    return points, jnp.ones_like(squared), squared * (1 - rounding)
+    return points, namespace(squared).ones_like(squared), squared * (1 - rounding)
 
 
 @jax.tree_util.register_dataclass
@@ -65,21 +67,23 @@ class BandsIndex:
 
     @staticmethod
     def build(space: Space, anchors: Anchors, count: Array) -> "BandsIndex":
-        position = iota(len(anchors.values))
-        rows = argsort(jnp.where(position < count, anchors.values, jnp.inf))
-        rows = take(rows, jnp.minimum(position, count - 1))
+        xp = namespace(anchors)
+        position = iota(len(anchors.values), xp)
+        rows = argsort(xp.where(position < count, anchors.values, np.inf))
+        rows = take(rows, xp.minimum(position, count - 1))
         anchors = take(anchors, rows)
         origin, factor = take(anchors.sites, count // 2), None
         if space.norm == Norm(2):
             image = space.embed(anchors.sites, origin)
             points, ones, squared = _lifted(image)
-            factor = Image(jnp.hstack([-2 * points, squared, ones]), image.slack.max())
+            factor = Image(xp.hstack([-2 * points, squared, ones]), image.slack.max())
         return BandsIndex(anchors, rows, count, origin, factor)
 
     @property
     def block(self) -> int:
         """The most queries in one sweep."""
-        return tuning.current().band_block
+        sizes, capacity = tuning.current(), len(self.rows)
+        return min(sizes.band_block, sizes.band_cells * band_width(capacity) // capacity)
 
     def sweep(
         self, question: Question, queries: Sites, cone: Cone, count: Array, score: Score, state: Any

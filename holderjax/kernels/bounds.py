@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from holderjax.kernels.arrays import at_least
-from holderjax.kernels.cones import Question
-from holderjax.kernels.kdtree import Patch
+from holderjax.kernels.arrays import at_least, at_most, each, group, sign
+from holderjax.kernels.cones import Cone, Question
+from holderjax.kernels.kdtree import Patch, point_patch, summarise
+from holderjax.kernels.metrics import Image
 
 
 class Probe(NamedTuple):
@@ -17,6 +18,13 @@ class Probe(NamedTuple):
     patch: Patch
     slope: Array
     margin: Array
+
+
+def probes(question: Question, image: Image, cone: Cone, lanes: int) -> tuple[Probe, Probe]:
+    """Of each tile of so many queries as a whole, and of each query as [tile, lane]."""
+    limits = group((cone.slope, cone.margin - question.rise_error(cone)), lanes)
+    tiles = Probe(summarise(image, cone.apex, lanes), *each(lambda a: a.min(1), limits))
+    return tiles, Probe(group(point_patch(image, cone.apex), lanes), *limits)
 
 
 def _dot(first: Sequence[Array], second: Sequence[Array]) -> Any:
@@ -28,10 +36,10 @@ def _towards_rim(node: Patch, offset: Sequence[Array]) -> list[Array]:
 
     If that line meets the box at all, it does so on the diagonal that lies across it.
     """
-    across = [jnp.sign(g) / (h + 1e-18) for g, h in zip(node.gradient, node.half, strict=True)]
+    across = [sign(g) / (h + 1e-18) for g, h in zip(node.gradient, node.half, strict=True)]
     along = _dot(across, offset) * (1 / (_dot(across, node.gradient) + 1e-18))
     return [
-        lax.clamp(e - h, along * g, e + h)
+        at_most(at_least(along * g, e - h), e + h)
         for g, e, h in zip(node.gradient, offset, node.half, strict=True)
     ]
 
@@ -64,16 +72,16 @@ def may_break(question: Question, node: Patch, probe: Probe) -> Array:
     cone_centre = cone_near + rate * (_dot(normal, offset) - slack - near)
     cone_gradient = [rate * n for n in normal]
 
-    def tilt(sign: int) -> Any:
+    def tilt(side: int) -> Any:
         return sum(
-            jnp.abs(g - sign * c) * h
+            jnp.abs(g - side * c) * h
             for patch in (node, apex)
             for g, c, h in zip(patch.gradient, cone_gradient, patch.half, strict=False)
         )
 
-    def clear(sign: int, upper: Patch, lower: Patch) -> Array:
+    def clear(side: int, upper: Patch, lower: Patch) -> Array:
         by_box = upper.value_max - lower.value_min - cone_near
-        by_plane = upper.residual_max - lower.residual_min - cone_centre + tilt(sign)
+        by_plane = upper.residual_max - lower.residual_min - cone_centre + tilt(side)
         return (by_box <= probe.margin) | (by_plane <= probe.margin)
 
     return ~(clear(1, node, apex) & clear(-1, apex, node) & (near > 0))

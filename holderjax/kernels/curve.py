@@ -1,14 +1,13 @@
 """The Hilbert curve, which puts queries that are close in space close in memory."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
-from holderjax.kernels.arrays import take
-from holderjax.kernels.metrics import Limbs, Space
+from holderjax.kernels.arrays import iota, namespace, put, take
+from holderjax.kernels.metrics import Limbs, Sites, Space
 
 FRAME_SAMPLES = 512
 STRAYS = 4
@@ -39,16 +38,36 @@ def hilbert(axes: tuple[Array, ...]) -> Array:
 def frame_rows(count: Any, xp: Any = jnp) -> Any:
     """Rows spread over `count` queries, at steps that no regular layout repeats."""
     share = np.arange(FRAME_SAMPLES) * (5**0.5 - 1) / 2 % 1
-    return (xp.asarray(share, xp.float32) * (count - 1)).astype(xp.int32)
+    return (xp.asarray(share, xp.float32) * (count - 1)).astype(xp.int32 if xp is jnp else int)
 
 
-@jax.jit
-def curve_codes(space: Space, queries: Limbs, sample: Limbs) -> Array:
-    """Codes along a curve that fills the box of a `sample` of the queries, strays left out."""
+class Frame(NamedTuple):
+    """The cube that the curve fills, in offsets from an origin."""
+
+    origin: Sites
+    centre: Array
+    side: Array
+
+
+def frame_of(space: Space, sample: Limbs) -> Frame:
+    """Round a sample of the queries, strays left out."""
     # Offsets from the median query are small where most queries are, and so precise there.
-    origin = take(space.sites(*sample), jnp.argsort(sample[0][:, 0])[FRAME_SAMPLES // 2])
-    axes, sampled = (space.offset(space.sites(*points), origin) for points in (queries, sample))
-    ranked = jnp.sort(jnp.nan_to_num(jnp.stack(sampled)))
+    xp, sites = namespace(sample), space.sites(*sample)
+    origin = take(sites, xp.argsort(sample[0][:, 0])[FRAME_SAMPLES // 2])
+    ranked = xp.sort(xp.nan_to_num(xp.stack(space.offset(sites, origin))))
     low, high = ranked[:, STRAYS], ranked[:, -1 - STRAYS]
-    side = 1.25 * (high - low).max()
-    return hilbert(tuple((x - (low[k] + high[k]) / 2) / side + 0.5 for k, x in enumerate(axes)))
+    return Frame(origin, (low + high) / 2, 1.25 * (high - low).max())
+
+
+def curve_codes(space: Space, frame: Frame, queries: Limbs) -> Array:
+    axes = space.offset(space.sites(*queries), frame.origin)
+    shares = ((x - frame.centre[k]) / frame.side + 0.5 for k, x in enumerate(axes))
+    return hilbert(tuple(share.astype(jnp.float32) for share in shares))
+
+
+def order_by(codes: Array, count: Array) -> tuple[Array, Array]:
+    """The order that sorts the first `count` codes and leaves the rest last, and its inverse."""
+    position = iota(len(codes))
+    keys = jnp.where(position < count, codes, 2**30)
+    order = lax.sort_key_val(keys, position, is_stable=False)[1]
+    return order, put(position, order, position)

@@ -5,14 +5,29 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from holderjax.kernels import tuning
-from holderjax.kernels.arrays import ceil_div, group, iota, length, repeat, row_width
+from holderjax.kernels.arrays import (
+    bucket,
+    ceil_div,
+    expand,
+    group,
+    iota,
+    length,
+    materialise,
+    namespace,
+    repeat,
+    row_width,
+    window,
+)
 from holderjax.kernels.cones import Anchors, Cone, Pair, Question
 from holderjax.kernels.metrics import Sites, Space
-from holderjax.kernels.pivot import Progress, settle_on
-from holderjax.kernels.scan import Score
+from holderjax.kernels.pivot import MAX_PASSES, Progress, begin, pivot, settle_on
+from holderjax.kernels.scan import NONE, Score, leaf_keys, no_offers, offers, winners
+
+PAIRS_AT_ONCE = 2**28  # in one step of a GPU, times the coordinates where those are one array
+WIDEST_SPAN = 2**10
 
 
 @jax.tree_util.register_dataclass
@@ -24,11 +39,43 @@ class DenseIndex:
 
     @staticmethod
     def build(space: Space, anchors: Anchors, count: Array) -> "DenseIndex":
-        return DenseIndex(anchors, jnp.minimum(iota(len(anchors.values)), count - 1), count)
+        xp = namespace(anchors)
+        return DenseIndex(anchors, xp.minimum(iota(len(anchors.values), xp), count - 1), count)
 
     def solve(self, question: Question, queries: Sites, count: Array) -> Progress:
         first = jnp.zeros(length(queries), jnp.int32)
-        return settle_on(self, question, queries, Pair(first, first), count)
+        if tuning.on_cpu():
+            return settle_on(self, question, queries, Pair(first, first), count)
+
+        def one_pass(state: tuple[Array, Array, Progress]) -> tuple[Array, Array, Progress]:
+            done, _, (pair, settled) = state
+            cone = materialise(question.cone(self.anchors, queries, pair))
+            breakers = self._breakers(question, queries, cone)
+            moved = materialise(pivot(pair, breakers, cone))
+            moving = (moved.low != pair.low) | (moved.high != pair.high)
+            settled = (breakers.low == NONE) & (breakers.high == NONE)
+            return done + 1, (moving & (iota(len(first)) < count)).any(), Progress(moved, settled)
+
+        # A GPU takes longer to compile a queue of the unsettled queries than to scan them all.
+        start = jnp.int32(0), count > 0, begin(Pair(first, first))
+        return lax.while_loop(lambda s: (s[0] < MAX_PASSES) & s[1], one_pass, start)[2]
+
+    def _breakers(self, question: Question, queries: Sites, cone: Cone) -> Pair:
+        """For all the queries, in one reduction for each span of anchors."""
+        capacity, numbers = len(self.rows), bucket(length(queries) * row_width(queries))
+        span = min(max(PAIRS_AT_ONCE // numbers, 1), WIDEST_SPAN, capacity)
+
+        def one_span(number: Array, best: Pair) -> Pair:
+            anchors = expand(window(self.anchors, number * span, span), 0)
+            keys = leaf_keys(question, *expand((queries, cone), 1), anchors, iota(span), span)
+            real = number * span + iota(span) < self.count
+            sides = (jnp.where(real & (keys & 1 == side), keys, 0).max(1) for side in (0, 1))
+            found = Pair(*(offers(key, number, span, capacity)[0] for key in sides))
+            return jax.tree.map(jnp.maximum, best, found)
+
+        nothing = no_offers(cone)
+        best = repeat(ceil_div(self.count, span), one_span, Pair(nothing, nothing))
+        return Pair(*(winners(side, capacity) for side in best))
 
     @property
     def block(self) -> int:

@@ -1,18 +1,23 @@
-"""A kd tree, built level by level as a pure function of arrays with static shapes."""
+"""A kd tree, built level by level from JAX arrays with static shapes, or from NumPy's."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from holderjax.kernels.arrays import (
     argsort,
+    at_least,
+    bucket,
     group,
     iota,
+    is_jax,
     label_of,
     materialise,
+    namespace,
     put,
     repeat,
     tag,
@@ -44,6 +49,13 @@ def point_patch(image: Image, values: Array) -> Patch:
     return Patch(image.axes, (), image.slack, (), values, values, values, values)
 
 
+def box_gap(boxes: Patch, point: tuple[Array, ...]) -> Array:
+    """Roughly how far each box is from a point. Of boxes that hold it, the most central wins."""
+    offsets = [jnp.abs(c - x) for c, x in zip(boxes.centre, point, strict=True)]
+    gaps = [at_least(e - h, 0) + 1e-3 * e for e, h in zip(offsets, boxes.half, strict=True)]
+    return sum(gaps[1:], gaps[0])
+
+
 def _solve(matrix: list[list[Array]], right: list[Array]) -> list[Array]:
     """Gaussian elimination, elementwise over many small positive definite systems."""
     if not right:
@@ -62,12 +74,12 @@ def _solve(matrix: list[list[Array]], right: list[Array]) -> list[Array]:
 def summarise(image: Image, values: Array, size: int) -> Patch:
     """The patch of each run of `size` points. Rounding only ever widens it."""
     image, values = group((image, values), size)
-    limits = jnp.finfo(values.dtype)
-    axes = jnp.stack([*image.axes, values, image.slack])
+    limits, xp = jnp.finfo(values.dtype), namespace(values)
+    axes = xp.stack([*image.axes, values, image.slack])
     low, high = axes.min(-1), axes.max(-1)
     dim = len(image.axes)
     centre = (low[:dim] + high[:dim]) / 2
-    half = jnp.maximum(high[:dim] - centre, centre - low[:dim]) * (1 + 4 * limits.eps)
+    half = xp.maximum(high[:dim] - centre, centre - low[:dim]) * (1 + 4 * limits.eps)
 
     spread = axes[: dim + 1] - axes[: dim + 1].mean(-1, keepdims=True)
     # Fused with their sum, the products take ten times as long on CPU.
@@ -80,7 +92,7 @@ def summarise(image: Image, values: Array, size: int) -> Patch:
         g[:, None] * (x - c[:, None]) for g, x, c in zip(gradient, image.axes, centre, strict=True)
     )
     residual = values - plane
-    rounding = 4 * limits.eps * sum(jnp.abs(g) * h for g, h in zip(gradient, half, strict=True))
+    rounding = 4 * limits.eps * sum(abs(g) * h for g, h in zip(gradient, half, strict=True))
     return Patch(
         centre=tuple(centre),
         half=tuple(half),
@@ -96,9 +108,33 @@ def summarise(image: Image, values: Array, size: int) -> Patch:
 def kd_order(axes: tuple[Array, ...], count: Array, leaf: int) -> Array:
     """Median splits of the widest axis, so that every aligned run of 2^k rows is a subtree.
 
-    The rows are sorted once along each axis; each level then splits those lists stably. The
-    first `count` rows are real, and the last of them is repeated to fill the result.
+    The first `count` rows are real, and the last of them is repeated to fill the result.
     """
+    xp = namespace(axes)
+    order = (_by_sorted_lists if is_jax(axes) else _by_partition)(axes, count, leaf)
+    return take(order, xp.minimum(iota(len(axes[0]), xp), count - 1))
+
+
+def _by_partition(axes: tuple[Any, ...], count: Any, leaf: int) -> Any:
+    """NumPy can select a median without sorting, and give each level its own shape."""
+    order, table = np.arange(count, dtype=np.int32), np.stack(axes)[:, :count]
+    size = bucket(len(order))
+    while size > leaf:
+        starts, half = np.arange(0, count, size), size // 2
+        widths = np.maximum.reduceat(table, starts, 1) - np.minimum.reduceat(table, starts, 1)
+        widest, whole, moves = widths.argmax(0), count // size, np.arange(count)
+        keys = table[:, : whole * size].reshape(len(axes), whole, size)[
+            widest[:whole], range(whole)
+        ]
+        moves[: whole * size] = (keys.argpartition(half) + starts[:whole, None]).ravel()
+        if count % size > half:
+            moves[starts[-1] :] = table[widest[-1], starts[-1] :].argpartition(half) + starts[-1]
+        order, table, size = order.take(moves), table.take(moves, 1), half
+    return order
+
+
+def _by_sorted_lists(axes: tuple[Array, ...], count: Array, leaf: int) -> Array:
+    """One loop of one shape: sort once along each axis, then split those lists stably."""
     capacity = len(axes[0])
     position = iota(capacity)
     lists = [argsort(jnp.where(position < count, axis, jnp.inf)) for axis in axes]
@@ -124,8 +160,7 @@ def kd_order(axes: tuple[Array, ...], count: Array, leaf: int) -> Array:
         return tuple(map(partition, lists))
 
     levels = (capacity // leaf).bit_length() - 1
-    order = repeat(levels, split, tuple(lists))[0]
-    return take(order, jnp.minimum(position, count - 1))
+    return repeat(levels, split, tuple(lists))[0]
 
 
 def level_sizes(capacity: int, leaf: int) -> list[int]:
@@ -141,54 +176,60 @@ def level_sizes(capacity: int, leaf: int) -> list[int]:
 class KdTree:
     """The nodes of all levels, in one table of broods: the FAN children of one parent.
 
-    Brood 0 holds the children of the root, flush with its end.
+    Brood 0 holds the children of the root, flush with its end. The table may be longer than the
+    tree, so that one program serves trees of many sizes.
     """
 
     nodes: Patch  # [brood, FAN]
     occupied: Array
     lowest: Array  # the anchor with each node's least value
     highest: Array
-    sizes: tuple[int, ...] = field(metadata=STATIC)  # anchors in a node of each level
-    top: int = field(metadata=STATIC)  # children of the root
+    top: Array  # children of the root
+    broods: Array  # that are in use
+    leaf: int = field(metadata=STATIC)  # anchors in one
 
     @staticmethod
     def build(image: Image, values: Array, count: Array, leaf: int) -> "KdTree":
         """From anchors that are in `kd_order`."""
-        sizes = level_sizes(len(values), leaf)
+        sizes, xp = level_sizes(len(values), leaf), namespace(values)
+        top = len(values) // sizes[0]
 
         def level(size: int) -> tuple[Patch, Array, Array, Array]:
-            patch, rows = summarise(image, values, size), group(iota(len(values)), size)
+            patch, rows = summarise(image, values, size), group(iota(len(values), xp), size)
             lowest, highest = (
-                jnp.where(group(values, size) == end[:, None], rows, 0).max(1)
+                xp.where(group(values, size) == end[:, None], rows, 0).max(1)
                 for end in (patch.value_min, patch.value_max)
             )
             return patch, rows[:, 0] < count, lowest, highest
 
         def join(*fields: Array) -> Array:
-            return jnp.pad(jnp.concatenate(fields), (FAN - len(fields[0]), 0)).reshape(-1, FAN)
+            return xp.concatenate([xp.zeros(FAN - top, fields[0].dtype), *fields]).reshape(-1, FAN)
 
         nodes, occupied, lowest, highest = jax.tree.map(join, *map(level, sizes))
-        return KdTree(nodes, occupied, lowest, highest, tuple(sizes), len(values) // sizes[0])
+        return KdTree(
+            nodes, occupied, lowest, highest, xp.int32(top), xp.int32(len(occupied)), leaf
+        )
 
     @property
-    def leaf(self) -> int:
-        return self.sizes[-1]
+    def most_levels(self) -> int:
+        """Of any tree that fits the table."""
+        levels = 1
+        while FAN**levels <= len(self.occupied) * (FAN - 1):
+            levels += 1
+        return levels
 
     def descend(self, axes: tuple[Array, ...]) -> tuple[Array, Array]:
         """Step to the nearest child each time: the broods [level, point], and the leaves."""
 
-        def down(brood: Array, _: None) -> tuple[Array, Array]:
+        def down(reached: Array, _: None) -> tuple[Array, Array]:
+            brood = jnp.where(reached < self.broods, reached, 0)
             nodes, occupied = take((self.nodes, self.occupied), brood)
-            offsets = [jnp.abs(c - x[:, None]) for c, x in zip(nodes.centre, axes, strict=True)]
-            gap = sum(
-                jnp.maximum(offset - half, 0) + 1e-3 * offset
-                for offset, half in zip(offsets, nodes.half, strict=True)
-            )
-            child = label_of(tag(jnp.where(occupied, gap, jnp.inf), iota(FAN), FAN).min(1), FAN)
-            return self.below(brood * FAN + child), brood
+            gap = jnp.where(occupied, box_gap(nodes, tuple(x[:, None] for x in axes)), jnp.inf)
+            child = label_of(tag(gap, iota(FAN), FAN).min(1), FAN)
+            return jnp.where(reached < self.broods, self.below(brood * FAN + child), reached), brood
 
-        end, broods = lax.scan(down, jnp.zeros(len(axes[0]), jnp.int32), length=len(self.sizes))
-        return broods, end - len(self.occupied)
+        end, broods = lax.scan(down, jnp.zeros(len(axes[0]), jnp.int32), length=self.most_levels)
+        return broods, end - self.broods
 
     def below(self, node: Array) -> Array:
         """The brood under a node. Past the end of the table, the count runs on over the leaves."""

@@ -4,6 +4,7 @@ Every distance starts from differences of the caller's own coordinates, so its r
 a few roundings whatever their offset or clustering.
 """
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
@@ -14,6 +15,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from holderjax.kernels import sphere
+from holderjax.kernels.arrays import is_jax, namespace
 
 # One array a coordinate vectorises best; with many coordinates, one array [..., d] does.
 Coordinates = Any
@@ -49,13 +51,13 @@ def columns(points: Array) -> tuple[Array, ...]:
 
 def stacked(coordinates: Coordinates) -> Array:
     if isinstance(coordinates, tuple):
-        return jnp.stack(coordinates, -1)
+        return namespace(coordinates).stack(coordinates, -1)
     return coordinates
 
 
 def _total(function: Callable[[Array], Array], coordinates: Coordinates) -> Array:
     if isinstance(coordinates, tuple):
-        return reduce(jnp.add, map(function, coordinates))
+        return reduce(operator.add, map(function, coordinates))
     return function(coordinates).sum(-1)
 
 
@@ -73,6 +75,8 @@ def _transform(scale: Array, coordinates: Coordinates) -> Coordinates:
     if not isinstance(coordinates, tuple):
         if scale.ndim == 1:
             return coordinates * scale
+        if not is_jax(coordinates, scale):
+            return coordinates @ scale.T
         return jnp.matmul(coordinates, scale.T, precision="highest")
     if scale.ndim == 1:
         return tuple(c * scale[k] for k, c in enumerate(coordinates))
@@ -143,6 +147,10 @@ class Space:
         """Store points given as [..., d]."""
         return Sites(coarse, fine)
 
+    def canonical(self, points: Array) -> Array:
+        """Points [n, d] with one spelling for each place."""
+        return points
+
     def contains(self, points: Array) -> Array:
         return jnp.isfinite(points).all(-1)
 
@@ -151,7 +159,7 @@ class Space:
         return self, self.sites(coarse, fine)
 
     def offset(self, sites: Sites, origin: Sites) -> Coordinates:
-        return _refine(jax.tree.map(jnp.subtract, sites.coarse, origin.coarse), sites, origin)
+        return _refine(jax.tree.map(operator.sub, sites.coarse, origin.coarse), sites, origin)
 
     def squared(self, queries: Sites, anchors: Sites) -> Array:
         """The squared distance."""
@@ -191,7 +199,7 @@ class Normed(Space):
 
     def embed(self, sites: Sites, origin: Sites) -> Image:
         raw = super().offset(sites, origin)
-        size = _total(jnp.abs, _transform(jnp.abs(self.scale), jax.tree.map(jnp.abs, raw)))
+        size = _total(abs, _transform(abs(self.scale), jax.tree.map(abs, raw)))
         terms = 0 if self.scale.ndim == 1 else self.scale.shape[1] / 2
         return Image(_transform(self.scale, raw), (3 + terms) * jnp.finfo(size.dtype).eps * size)
 
@@ -207,6 +215,9 @@ class Sphere(Space):
     @property
     def norm(self) -> Norm:
         return Norm(2)
+
+    def canonical(self, points: Array) -> Array:
+        return sphere.canonical(points)
 
     def contains(self, points: Array) -> Array:
         return jnp.isfinite(points[..., 0]) & (jnp.abs(points[..., 1]) <= 90)
@@ -237,7 +248,7 @@ class Sphere(Space):
         east, north = self.offset(sites, origin)
         origin_sine = sphere.half_sine(2 * origin.coarse[1])
         axes = sphere.local_frame(east, north, sites.cosine, origin_sine, origin.cosine)
-        return Image(axes, 16 * jnp.finfo(east.dtype).eps * _total(jnp.abs, axes))
+        return Image(axes, 16 * jnp.finfo(east.dtype).eps * _total(abs, axes))
 
     def stretch(self, length: Array) -> Any:
         return 1 + length * length / 24  # the start of the series for arc / chord

@@ -29,7 +29,7 @@ def begin(pair: Pair) -> Progress:
     return Progress(pair, jnp.zeros(pair.low.shape, bool))
 
 
-def _pivot(pair: Pair, breakers: Pair, cone: Cone) -> Pair:
+def pivot(pair: Pair, breakers: Pair, cone: Cone) -> Pair:
     """As `replace`, but an anchor that lies on the query stays in the pair, at either end.
 
     Left out, it would be brought back on a side that only rounding decides, and could cycle.
@@ -71,7 +71,7 @@ def settle(
             cone = materialise(question.cone(anchors, sites, pair))
             walk = partial(sweep, rows, sites, cone, jnp.minimum(waiting - number * block, block))
             breakers = find_breakers(walk, cone, len(anchors.values))
-            moved = _pivot(pair, breakers, cone)
+            moved = pivot(pair, breakers, cone)
             settled = (breakers.low == NONE) & (breakers.high == NONE)
             progress = put(progress, jnp.where(live, rows, size), Progress(moved, settled))
             moving = live & ((moved.low != pair.low) | (moved.high != pair.high))

@@ -9,6 +9,8 @@ from jax import Array
 
 from holderjax.kernels import tuning
 from holderjax.kernels.arrays import (
+    at_least,
+    at_most,
     bits,
     each,
     expand,
@@ -73,9 +75,36 @@ def improve(
 
 def find_breakers(sweep: Callable[[Score, Array], Array], cone: Cone, capacity: int) -> Pair:
     """For each cone, the anchors that break it most, or NONE."""
-    # For each side and query, the best offer so far: a rank, with an anchor in its low bits.
-    board = sweep(scan_leaves, jnp.full(2 * len(cone.apex), NONE, bits(cone.apex).dtype))
-    return Pair(*jnp.where(board < 0, NONE, label_of(board, capacity)).reshape(2, -1))
+    # For each side and query, the best offer so far.
+    board = sweep(scan_leaves, jnp.tile(no_offers(cone), 2))
+    return Pair(*winners(board, capacity).reshape(2, -1))
+
+
+def leaf_keys(
+    question: Question, sites: Sites, cone: Cone, anchors: Anchors, position: Any, width: int
+) -> Array:
+    """How far anchors break cones, tagged with their `position` in a leaf and with their side."""
+    rise = question.rise(sites, anchors, cone)
+    excess = question.excess(cone, jnp.abs(rise), question.space.squared(sites, anchors.sites))
+    return tag(excess, 2 * position + (rise > 0), 2 * width)
+
+
+def offers(key: Array, leaf: Array, width: int, capacity: int) -> tuple[Array, Array]:
+    """From a leaf's best key: a rank with the anchor in its low bits, or NONE; and its side."""
+    label, excess = label_of(key, 2 * width), score_of(key, 2 * width)
+    # Dropping two exponent bits leaves room to rank the offers above 26 bits of anchor.
+    least = jnp.asarray(jnp.finfo(excess.dtype).eps / 256, excess.dtype)
+    rank = (bits(at_most(at_least(excess, least), 2.0**31)) - bits(least)) << 2
+    offer = rank & -capacity | leaf * width + (label >> 1)
+    return jnp.where(excess > 0, offer, NONE), label & 1 > 0
+
+
+def no_offers(cone: Cone) -> Array:
+    return jnp.full_like(bits(cone.apex), NONE)
+
+
+def winners(best_offers: Array, capacity: int) -> Array:
+    return jnp.where(best_offers < 0, NONE, label_of(best_offers, capacity))
 
 
 def scan_leaves(
@@ -91,30 +120,17 @@ def scan_leaves(
     """Post on the board the anchor of each `leaf` that most breaks each cone of its `tile`."""
     (tiles, lanes), width = cones.apex.shape, leaves.values.shape[1]
     sites, cone, anchors = take(queries, tile), take(cones, tile), take(leaves, leaf)
-
-    def key_of(sites: Sites, cone: Cone, anchor: Anchors, position: Array) -> Array:
-        rise = question.rise(sites, anchor, cone)
-        excess = question.excess(cone, jnp.abs(rise), question.space.squared(sites, anchor.sites))
-        return tag(excess, 2 * position + (rise > 0), 2 * width)
-
-    if width <= UNROLLED and tuning.current().unroll:  # fuses into one GPU kernel
+    if width <= UNROLLED and not tuning.on_cpu():  # fuses into one GPU kernel
+        columns = (each(lambda a, j=j: a[:, j, None], anchors) for j in range(width))
         keys = (
-            key_of(sites, cone, each(lambda a, j=j: a[:, j, None], anchors), jnp.int32(j))
-            for j in range(width)
+            leaf_keys(question, sites, cone, one, jnp.int32(j), width)
+            for j, one in enumerate(columns)
         )
         key = reduce(jnp.maximum, keys)
     else:
-        key = key_of(
-            expand(sites, 1), expand(cone, 1), expand(anchors, 2), iota(width)[:, None]
-        ).max(1)
-    key = materialise(key)
-
-    label, excess = label_of(key, 2 * width), score_of(key, 2 * width)
-    anchor = leaf[:, None] * width + (label >> 1)
-    # Dropping two exponent bits leaves room to rank the offers above 26 bits of anchor.
-    least = jnp.asarray(jnp.finfo(excess.dtype).eps / 256, excess.dtype)
-    rank = (bits(jnp.clip(excess, least, 2.0**31)) - bits(least)) << 2
-    offer = rank & -leaves.values.size | anchor
-    slot = (label & 1) * (tiles * lanes) + tile[:, None] * lanes + iota(lanes)
-    slot = jnp.where((excess > 0) & live[:, None], slot, len(board))
+        wide = expand(sites, 1), expand(cone, 1), expand(anchors, 2)
+        key = leaf_keys(question, *wide, iota(width)[:, None], width).max(1)
+    offer, above = offers(materialise(key), leaf[:, None], width, leaves.values.size)
+    slot = (tile[:, None] + above * jnp.int32(tiles)) * lanes + iota(lanes)
+    slot = jnp.where((offer != NONE) & live[:, None], slot, len(board))
     return board.at[slot.ravel()].max(offer.ravel(), mode="drop", wrap_negative_indices=False)

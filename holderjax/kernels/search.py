@@ -14,14 +14,13 @@ from holderjax.kernels.arrays import (
     iota,
     materialise,
     overwrite,
-    put,
     repeat,
     take,
     window,
 )
 from holderjax.kernels.bands import BandsIndex
 from holderjax.kernels.cones import Anchors, Question
-from holderjax.kernels.curve import curve_codes, frame_rows
+from holderjax.kernels.curve import curve_codes, frame_of, frame_rows, order_by
 from holderjax.kernels.dense import DenseIndex
 from holderjax.kernels.metrics import Sites, Space
 from holderjax.kernels.tree import TreeIndex
@@ -32,7 +31,6 @@ SEARCHES: dict[str, Any] = {"dense": DenseIndex, "tree": TreeIndex, "bands": Ban
 MAX_ANCHORS = 2**26  # an anchor's number shares 32 bits with its rank
 MAX_TREE_DIM = 5
 FEW_ANCHORS = 64
-SMALL_JOB = 2**23  # anchors times queries that are scanned sooner than an index is compiled
 
 
 class Answer(NamedTuple):
@@ -45,13 +43,27 @@ class Answer(NamedTuple):
     settled: Array
 
 
-def choose(anchors: int, queries: float, box_dim: int | None) -> str:
+def has_tree(box_dim: int | None) -> bool:
     """`box_dim` counts the axes along which the metric can bound a box, if it can."""
+    return box_dim is not None and box_dim <= MAX_TREE_DIM
+
+
+def choose(anchors: int, queries: float, box_dim: int | None, often: bool = False) -> str:
+    """The search that answers soonest: compiling included, unless it will run `often`."""
+    sizes = tuning.current()
+    scanned = sizes.scanned_often if often else sizes.scanned_once
     # With hardly more than a few anchors an index gains little, so it takes longer to pay.
-    small = SMALL_JOB * (8 if anchors <= 2 * FEW_ANCHORS else 1)
-    if anchors <= FEW_ANCHORS or anchors * queries <= small:
+    scanned *= 8 if anchors <= 2 * FEW_ANCHORS else 1
+    if anchors <= FEW_ANCHORS or anchors * queries <= scanned:
         return "dense"
-    return "tree" if box_dim is not None and box_dim <= MAX_TREE_DIM else "bands"
+    return "tree" if has_tree(box_dim) else "bands"
+
+
+def choose_on_cpu(anchors: int, queries: float, box_dim: int | None, columns: int) -> str:
+    """NumPy builds a tree without compiling, and a CPU compiles a walk sooner than a scan."""
+    if has_tree(box_dim) and (anchors > FEW_ANCHORS or columns == 1):
+        return "tree"
+    return choose(anchors, queries, box_dim)
 
 
 def capacity(search: str, anchors: int) -> int:
@@ -120,13 +132,11 @@ def _answer_window(
 ) -> Answer:
     if not isinstance(index, TreeIndex):
         return answer_in_order(index, question, coarse, fine, count)
-    queries, position = (coarse, fine), iota(len(coarse))
-    codes = curve_codes(question.space, queries, take(queries, frame_rows(count)))
-    order = lax.sort_key_val(jnp.where(position < count, codes, 2**30), position, is_stable=False)[
-        1
-    ]
+    queries, space = (coarse, fine), question.space
+    frame = frame_of(space, take(queries, frame_rows(count)))
+    order, place = order_by(curve_codes(space, frame, queries), count)
     found = answer_in_order(index, question, *take(queries, order), count)
-    return jax.tree.map(lambda a: a[:, put(position, order, position)], found)
+    return jax.tree.map(lambda a: a[:, place], found)
 
 
 @jax.jit

@@ -80,16 +80,20 @@ class Pointwise(Steepest):
         return 4 * float(jnp.finfo(cone.apex.dtype).eps)
 
 
-@jax.jit
-def with_heights(indexes: Index, coarse: Array, fine: Array | None, gain: Array) -> Index:
-    """Stacked indexes whose sites carry these values [n, k]; `gain` is 0 for a constant column."""
+def heights_in_order(
+    rows: Array, levels: Array, coarse: Array, fine: Array | None, gain: Array
+) -> Height:
+    """Values [n, k] in the order of stacked indexes; `gain` is 0 for a constant column."""
 
-    def one_column(index: Any, coarse: Array, fine: Array | None, gain: Array) -> Index:
-        sites, levels = index.anchors
-        height = Height(take(coarse, index.rows), take(fine, index.rows), gain, levels)
-        return replace(index, anchors=Anchors(sites._replace(payload=height), levels))
+    def one_column(rows: Array, levels: Array, parts: Any, gain: Array) -> Height:
+        return Height(*take(parts, rows), gain, levels)
 
-    return jax.vmap(one_column, (0, 1, 1, 0))(indexes, coarse, fine, gain)
+    return jax.vmap(one_column, (0, 0, 1, 0))(rows, levels, (coarse, fine), gain)
+
+
+def with_heights(indexes: Any, heights: Height) -> Index:
+    sites, levels = indexes.anchors
+    return replace(indexes, anchors=Anchors(sites._replace(payload=heights), levels))
 
 
 def steepest_in_window(
@@ -127,7 +131,9 @@ def slopes(
     """
     fixed, size = lax.stop_gradient(values), len(values)
     spread = jnp.ptp(fixed, axis=0)
-    indexes = with_heights(indexes, fixed, None, jnp.where(spread > 0, 1 / spread, 0))
+    gain = jnp.where(spread > 0, 1 / spread, 0)
+    heights = heights_in_order(indexes.rows, indexes.anchors.values, fixed, None, gain)
+    indexes = with_heights(indexes, heights)
     found = steepest_in_window(
         indexes, lax.stop_gradient(question), jnp.int32(0), jnp.asarray(count, jnp.int32), size
     )

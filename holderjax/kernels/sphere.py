@@ -8,10 +8,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.polynomial import Chebyshev, chebyshev
+
+from holderjax.kernels.arrays import namespace
 
 EARTH_RADIUS_KM = 6371.0088
 REGION = 72.0  # degrees, within which an arc takes half the arithmetic
@@ -39,7 +40,7 @@ def _coefficients(function: Callable[[Any], Any], degree: int, end: float) -> li
 
 def _approximate(function: Any, x: Array, end: float, single: int, double: int) -> Array:
     """`function` on [0, end], by a polynomial whose degree suits the precision."""
-    *rest, total = _coefficients(function, single if x.dtype == jnp.float32 else double, end)
+    *rest, total = _coefficients(function, single if x.dtype == np.float32 else double, end)
     centred = x * (2 / end) - 1
     result: Any = total
     for coefficient in reversed(rest):
@@ -54,7 +55,7 @@ def half_sine(degrees: Array) -> Array:
 
 def latitude_cosine(latitude: Array, remainder: Any) -> Array:
     """cos(latitude + remainder), accurate beside the poles and exactly 0 at them."""
-    return half_sine(2 * (90 - jnp.abs(latitude) - jnp.sign(latitude) * remainder))
+    return half_sine(2 * (90 - abs(latitude) - namespace(latitude).sign(latitude) * remainder))
 
 
 def wrap(longitude: Any) -> Any:
@@ -62,19 +63,26 @@ def wrap(longitude: Any) -> Any:
     return longitude - 360 * (longitude / 360).round()
 
 
+def canonical(points: Any) -> Any:
+    """Points [n, 2] with one spelling for each place."""
+    xp, longitude, latitude = namespace(points), wrap(points[:, 0]), points[:, 1]
+    longitude = xp.where(longitude == 180, -180, longitude) * (abs(latitude) != 90)
+    return xp.stack([longitude, latitude], 1)
+
+
 def longitude_difference(first: Array, second: Array) -> Array:
     """The short way between two wrapped longitudes, exact for neighbours across the seam."""
-    plain = first - second
-    turn = jnp.where(plain > 0, 180, -180).astype(plain.dtype)
-    return jnp.where(jnp.abs(plain) > 180, (first - turn) - (second + turn), plain)
+    plain, xp = first - second, namespace(first, second)
+    turn = xp.where(plain > 0, 180, -180).astype(plain.dtype)
+    return xp.where(abs(plain) > 180, (first - turn) - (second + turn), plain)
 
 
 def squared_arc(east: Array, north: Array, latitude_sum: Array, cosines: Array) -> Array:
     """The squared angle, in radians, between points that differ by `east` and `north`."""
     haversine = half_sine(north) ** 2 + cosines * half_sine(east) ** 2
     # 1 - haversine, found apart because the subtraction would cancel near the antipode.
-    rest = half_sine(latitude_sum) ** 2 + cosines * half_sine(180 - jnp.abs(east)) ** 2
-    quarter_tangent = haversine / (1 + jnp.sqrt(rest + 1e-30)) ** 2
+    rest = half_sine(latitude_sum) ** 2 + cosines * half_sine(180 - abs(east)) ** 2
+    quarter_tangent = haversine / (1 + namespace(rest).sqrt(rest + 1e-30)) ** 2
     return quarter_tangent * _approximate(_arc_ratio, quarter_tangent, 1.0, 9, 20)
 
 
@@ -91,7 +99,7 @@ def local_frame(
     """The chord from an origin to a point, along the origin's east, north and down."""
 
     def sine(degrees: Array) -> Array:
-        return 2 * half_sine(degrees) * half_sine(180 - jnp.abs(degrees))
+        return 2 * half_sine(degrees) * half_sine(180 - abs(degrees))
 
     sag = 2 * cosine * half_sine(east) ** 2
     down = 2 * half_sine(north) ** 2 + origin_cosine * sag

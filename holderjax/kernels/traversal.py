@@ -65,7 +65,7 @@ def traverse(
         state: What `score` updates.
         chunk: Items in one step.
     """
-    nodes, occupied, broods = tree.nodes, tree.occupied, len(tree.occupied)
+    nodes, occupied, broods = tree.nodes, tree.occupied, tree.broods
     flat_nodes = ungroup(nodes)
 
     def stack(size: int, tile: Array, height: Array) -> Stack:
@@ -104,6 +104,6 @@ def traverse(
         return branches, leaves, state
 
     # The stack stays sorted by level, so no level ever has more than one chunk's children on it.
-    branches = stack(len(tree.sizes) * chunk * FAN, iota(length(tiles)), tile_count)
+    branches = stack(tree.most_levels * chunk * FAN, iota(length(tiles)), tile_count)
     leaves = stack(chunk * FAN, jnp.zeros(chunk, jnp.int32), jnp.int32(0))
     return lax.while_loop(lambda c: c[0].height > 0, open_nodes, (branches, leaves, state))[2]

@@ -11,21 +11,25 @@ from jax import Array
 from holderjax.kernels import tuning
 from holderjax.kernels.arrays import (
     ceil_div,
-    each,
     group,
     length,
     materialise,
     repeat,
     take,
 )
-from holderjax.kernels.bounds import Probe, may_break
+from holderjax.kernels.bounds import may_break, probes
 from holderjax.kernels.cones import Anchors, Cone, Pair, Question
-from holderjax.kernels.kdtree import KdTree, kd_order, point_patch, summarise
+from holderjax.kernels.kdtree import KdTree, kd_order
 from holderjax.kernels.metrics import Sites, Space
+from holderjax.kernels.native import natively
 from holderjax.kernels.pivot import MAX_PASSES, Progress, begin, settle_on
 from holderjax.kernels.scan import Score
 from holderjax.kernels.seeds import Seeder
+from holderjax.kernels.sequential import Sequential
 from holderjax.kernels.traversal import traverse
+
+STAGES = (8, 3), (1, MAX_PASSES)  # the stride and the passes of the pilots, then of all
+ALONE = 2**10  # the queries of so small a batch lie too far apart to share a walk
 
 
 @jax.tree_util.register_dataclass
@@ -45,7 +49,7 @@ class TreeIndex:
         anchors, image = materialise(take((anchors, image), rows))
         tree = KdTree.build(image, anchors.values, count, leaf)
         crowded = tree.occupied & (sum(tree.nodes.half) < 2 * tree.nodes.slack)
-        return TreeIndex(anchors, rows, origin, tree, crowded.sum())
+        return TreeIndex(anchors, rows, origin, tree, crowded.sum(dtype=jnp.int32))
 
     @property
     def block(self) -> int:
@@ -53,10 +57,21 @@ class TreeIndex:
         return tuning.current().block
 
     def solve(self, question: Question, queries: Sites, count: Array) -> Progress:
-        """Queries must be in curve order to be fast: sparse pilots go first and start the rest."""
+        """Queries must be in curve order to be fast."""
+        if not tuning.on_cpu():
+            return self._in_lockstep(question, queries, count)
+        lanes = 1 if length(queries) <= ALONE else tuning.current().tile
+
+        def in_turn(count: Array, index: TreeIndex, question: Question, queries: Sites) -> Progress:
+            search = Sequential(question, index.anchors, index.tree, index.origin, lanes)
+            return search.solve(queries, count)
+
+        return natively(in_turn, count, self, question, queries)
+
+    def _in_lockstep(self, question: Question, queries: Sites, count: Array) -> Progress:
+        """All tiles at once. Sparse pilots go first, and start the rest."""
         size = length(queries)
-        stages = [*tuning.current().stages, (1, MAX_PASSES)]
-        strides, passes = jnp.asarray(stages, jnp.int32).T
+        strides, passes = jnp.asarray(STAGES, jnp.int32).T
         seeder = Seeder(question, self.anchors, self.tree, self.origin, queries, count)
         step = max(tuning.current().block_of(size) // 8, 64)
 
@@ -66,7 +81,7 @@ class TreeIndex:
             return settle_on(self, question, queries, start, count, stride, passes[number]), sparse
 
         first = jnp.zeros(size, jnp.int32)
-        return repeat(len(stages), stage, (begin(Pair(first, first)), jnp.bool_(True)))[0]
+        return repeat(len(STAGES), stage, (begin(Pair(first, first)), jnp.bool_(True)))[0]
 
     def sweep(
         self, question: Question, queries: Sites, cone: Cone, count: Array, score: Score, state: Any
@@ -76,13 +91,12 @@ class TreeIndex:
         tile = min(sizes.tile, max(len(cone.apex) // 32, 16))
         chunk = min(sizes.chunk, max(len(cone.apex) // 8, 64))
         image = materialise(question.space.embed(queries, self.origin).clipped())
-        limits = group((cone.slope, cone.margin - question.rise_error(cone)), tile)
-        least = each(lambda a: a.min(1), limits)
+        tiles, lanes = probes(question, image, cone, tile)
         leaves = group(self.anchors, self.tree.leaf)
         return traverse(
             self.tree,
-            tiles=materialise(Probe(summarise(image, cone.apex, tile), *least)),
-            lanes=Probe(group(point_patch(image, cone.apex), tile), *limits),
+            tiles=materialise(tiles),
+            lanes=lanes,
             tile_count=ceil_div(count, tile),
             bound=partial(may_break, question),
             score=partial(score, question, leaves, *group((queries, cone), tile)),

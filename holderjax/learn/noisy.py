@@ -1,5 +1,6 @@
 """The agnostic learner for real use: relabel, then learn from the new labels."""
 
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from holderjax.engine.checks import check_number
 from holderjax.engine.cloud import Cloud
 from holderjax.engine.geometry import Metric
-from holderjax.engine.streaming import workers
+from holderjax.engine.host.workers import in_parallel
 from holderjax.extension import Extension
 from holderjax.learn.dataset import FOLDS, random_folds
 from holderjax.learn.relabelling import Loss, Relabeller, Relabelling, warn_if_unfinished
@@ -67,19 +68,16 @@ def _cross_validate(cloud: Cloud, loss: Loss, seed: int) -> np.ndarray:
     masks = [fold == k for k in range(fold.max() + 1)]
     folds = [(held, Relabeller(cloud.subset(~held), loss)) for held in masks]
     power, scores = folds[0][1].power, {}
-    with workers() as team:
-        waiting = {0, STRENGTHS.index(1)}
-        while waiting:
-            tasks = {
-                step: [team.submit(_held_out, cloud, *one, STRENGTHS[step]) for one in folds]
-                for step in waiting
-            }
-            for step, runs in tasks.items():
-                budgets, errors = zip(*(run.result() for run in runs), strict=True)
-                error = np.mean(np.abs(np.concatenate(errors)) ** power) ** (1 / power)
-                scores[step] = STRENGTHS[step], np.mean(budgets), error
-            best = min((step for step in scores if step), key=lambda step: scores[step][2])
-            waiting = {best - 1, best + 1} & set(range(len(STRENGTHS))) - set(scores)
+    waiting = {0, STRENGTHS.index(1)}
+    while waiting:
+        trials = [(*one, STRENGTHS[step]) for step in waiting for one in folds]
+        runs = in_parallel(lambda trial: _held_out(cloud, *trial), trials)
+        for step in waiting:
+            budgets, errors = zip(*islice(runs, len(folds)), strict=True)
+            error = np.mean(np.abs(np.concatenate(errors)) ** power) ** (1 / power)
+            scores[step] = STRENGTHS[step], np.mean(budgets), error
+        best = min((step for step in scores if step), key=lambda step: scores[step][2])
+        waiting = {best - 1, best + 1} & set(range(len(STRENGTHS))) - set(scores)
     return np.array(sorted(scores.values()))
 
 

@@ -7,10 +7,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from holderjax.engine.checks import check_choice, check_number
-from holderjax.engine.cloud import Cloud, in_double
+from holderjax.engine.cloud import Cloud
 from holderjax.engine.geometry import Metric
 from holderjax.engine.model import padded
-from holderjax.engine.programs import compiled
 from holderjax.kernels import search
 from holderjax.kernels.arrays import bucket
 from holderjax.learn import primal_dual
@@ -110,12 +109,8 @@ class Relabeller:
             *np.array([own_level, self.balance, self.centre]),
         )
         limits = np.float64(tolerance), np.int32(0 if only_constants else max_rounds)
-        solve = compiled(primal_dual.solve, "kind", "budgeted")
-        best = in_double(
-            lambda: solve(
-                programme, self.table, self.start, *limits, kind=cloud.search, budgeted=budgeted
-            )
-        )
+        start = programme, self.table, self.start
+        best = cloud.run(primal_dual.solve, *start, *limits, kind=cloud.search, budgeted=budgeted)
         upper = float(best.upper)
         lower = upper if only_constants else min(float(best.lower), upper)
         given = cloud.labels[:, 0]

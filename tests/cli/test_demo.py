@@ -31,7 +31,7 @@ def test_a_real_process_keeps_compiled_code_and_shows_no_traceback(tmp_path):
         return subprocess.run(line, env=environment, capture_output=True, text=True)
 
     assert run("t.csv").returncode == 0
-    cache = tmp_path / "holderjax"
+    cache = tmp_path / "holderjax" / "programs"
     assert any(cache.iterdir())
     assert os.name == "nt" or cache.stat().st_mode & 0o777 == 0o700
     failed = run("absent.csv")

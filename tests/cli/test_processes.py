@@ -87,26 +87,32 @@ def test_a_full_disk_spares_the_old_file(command, name):
 def test_three_devices_agree_with_one():
     script = """
 import jax, numpy as np, holderjax as hj
-from holderjax.engine import devices
+from holderjax.engine.host import programs
 from holderjax.kernels import tuning
 jax.config.update("jax_num_cpu_devices", 3)
-tuning.CPU = tuning.CPU._replace(batch=2**10)
+tuning.CPU = tuning.CPU._replace(batches=(2**9, 2**11))
 rng = np.random.default_rng(0)
 points, queries = rng.random((4000, 2)), rng.random((7001, 2))
 values = np.sin(6 * points).sum(1)
 model = hj.HolderRegressor(learn_metric=False).fit(points[:200], values[:200])
 f = hj.extend(points, values)
 def results():
-    return f(queries), hj.slopes(points, values), model.predict(queries), model.predict(queries[:1])
-spread, spans = devices._spread, []
-devices._spread = lambda *given: spans.append(len(given[2])) or spread(*given)
+    axis, space = np.linspace(0, 1, 77), hj.abstain.holder_space(points, values, queries)
+    exact = f(queries), f.grid(axis, axis[:70]), hj.slopes(points, values), space.prediction
+    return *exact, model.predict(queries), model.predict(queries[:1])
+call_on, spans = programs.call_on, set()
+def counted(devices, kernel, *rest, **static):
+    spans.add((kernel.__name__, len(devices)))
+    return call_on(devices, kernel, *rest, **static)
+programs.call_on = counted
 shared = results()
-assert set(spans) == {3}
+searches = "answer_in_order", "steepest_in_window", "evaluate_band", "_curves"
+assert {span for span in spans if span[0] in searches} == {(name, 3) for name in searches}
 spans.clear()
 with jax.default_device(jax.devices()[0]):
     for found, want in zip(shared, results()):
         np.testing.assert_allclose(found, want, rtol=1e-5, atol=4e-5)
-assert not spans
+assert {count for _, count in spans} == {1}
 """
     subprocess.run([sys.executable, "-c", script], env=os.environ | ON_CPU, check=True)
 

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 import holderjax as hj
 from bench import reference, workloads
-from holderjax.engine.solver import Solver
+from holderjax.engine.host import answers
 from holderjax.kernels import tuning
 from tests.support import TRIANGLE, assert_exact, assert_within, beside
 
@@ -94,14 +94,17 @@ def test_short_arcs_hold_to_the_edge_of_a_region(
     force, monkeypatch, rng, west, east, south, north, regional
 ):
     force("tree")
-    used, decide = set(), Solver._regional
-    monkeypatch.setattr(Solver, "_regional", lambda *a: used.add(decide(*a)) or decide(*a))
+    used, decide = set(), answers.is_regional
+    monkeypatch.setattr(answers, "is_regional", lambda *a: used.add(decide(*a)) or decide(*a))
     low, high = np.array([west, south]), np.array([east, north])
     points, queries = (low + rng.beta(0.3, 0.3, (n, 2)) * (high - low) for n in (2000, 1000))
+    shortest = np.sort(list(reference.distances(points, queries, "great_circle")))[:, :2].sum(1)
     for values in (points @ [1, 1], rng.random(len(points))):
         found, slope = assert_exact(points, values, queries, metric="great_circle")
-        np.testing.assert_allclose(found.slope, slope, rtol=2e-4)
-    assert used == {regional and tuning.on_cpu()}
+        # The documented bound. No pair is shorter than that of the two nearest samples.
+        allowed = 1e-5 * slope + 5e-7 * np.ptp(values) / shortest
+        assert np.all(np.abs(found.slope - slope) <= allowed)
+    assert used == ({regional} if tuning.on_cpu() else set())
     assert_exact(points, values, rng.uniform([-180, -90], [180, 90], (500, 2)), 1, "great_circle")
 
 

@@ -7,14 +7,14 @@ import jax
 import numpy as np
 
 from holderjax.engine.geometry import limbs
+from holderjax.engine.host import programs
 from holderjax.engine.model import padded
 from holderjax.engine.precision import working_in
-from holderjax.engine.programs import compiled
 from holderjax.kernels import search
 from holderjax.kernels.arrays import bucket
 from holderjax.kernels.cones import Question
 from holderjax.learn.boosting import stages
-from holderjax.learn.boosting.warp import Pieces, Warp, no_warp, optimiser
+from holderjax.learn.boosting.warp import Pieces, Warp, no_warp
 
 BANDS = 10  # of stages. A band is one call of the compiled loop, and gets one weight.
 FIRST_ANCHORS, LAST_SHARE = 20, 0.35
@@ -64,7 +64,7 @@ def band_layout(largest: int, own: int, queries: int, box_dim: int | None) -> tu
     Bands share both, since each pair is compiled. Only a large tree is worth a second size.
     """
     boxed = box_dim is not None and (box_dim <= 3 or largest > 2**13)
-    kind = search.choose(largest, queries, box_dim if boxed else None)
+    kind = search.choose(largest, queries, box_dim if boxed else None, often=True)
     if box_dim is not None and box_dim > MOST_COLUMNS and largest > search.FEW_ANCHORS:
         kind = "bands"  # a dense scan of so many coordinates does not vectorise
     capacity = search.capacity(kind, largest)
@@ -78,7 +78,7 @@ def cast(tree: Any, dtype: Any) -> Any:
 def _anchor_counts(progress: np.ndarray, rows: int, box_dim: int | None) -> np.ndarray:
     first = min(max(rows / 8, 2), FIRST_ANCHORS)
     last = max(first, LAST_SHARE * rows)
-    if box_dim is None or box_dim > search.MAX_TREE_DIM:
+    if not search.has_tree(box_dim):
         last = min(last, MOST_SCANNED)
     return np.minimum(first * (last / first) ** progress, rows).astype(np.int32)
 
@@ -131,13 +131,13 @@ def run_chain(
     bands, path = [], [start[weights == 0]]
     anchors, given = _draws(rng, weights, counts), cast(_given_warps(problem, counts, rng), dtype)
     first = cast(no_warp(dim), dtype) if pieces and not taught else None
-    fit_band, own_pieces = compiled(stages.fit_band, "kind", "pace"), cast(pieces, dtype)
+    own_pieces = cast(pieces, dtype)
     pace = (BRISK.stages / recipe.stages) ** 0.6  # more stages learn in smaller steps
     with working_in(dtype):
         rows = stages.Rows(
             parts, padded(values, size).astype(dtype), masses.astype(dtype), np.int32(count)
         )
-        moments = first and optimiser(1).init(first)
+        moments = first and programs.call(stages.first_moments, first)
         state = stages.State(cast(padded(start, size), dtype), first, moments)
         rows, state = jax.device_put((rows, state))
         for band in np.split(np.arange(recipe.stages), BANDS):
@@ -151,7 +151,8 @@ def run_chain(
                 None if pooling is None else pooling[band].astype(dtype),
                 jax.tree.map(lambda a, band=band: a[band], given),
             )
-            state, found = fit_band(kind, pace, question, own_pieces, rows, state, draws)
+            arguments = question, own_pieces, rows, state, draws
+            state, found = programs.call(stages.fit_band, *arguments, kind=kind, pace=pace)
             heights, warps = jax.device_get(found)
             used = np.arange(capacity) < draws.used[:, None]
             heights = (heights * draws.step[:, None])[used]

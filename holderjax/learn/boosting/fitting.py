@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from holderjax.engine import streaming
 from holderjax.engine.geometry import Geometry
-from holderjax.engine.solver import BROKEN_METRIC
-from holderjax.kernels import tuning
+from holderjax.engine.host.devices import device_for, is_small, using
+from holderjax.engine.host.runner import curve_order
+from holderjax.engine.host.solver import BROKEN_METRIC
+from holderjax.engine.host.workers import in_parallel
 from holderjax.learn.boosting import chain
 from holderjax.learn.boosting.chain import BANDS, Problem, mean_warp, run_chain
 from holderjax.learn.boosting.features import Features, fit_trend, trend_at
@@ -80,17 +81,15 @@ def fit_boosted(data: Dataset, learn_metric: bool, seed: int) -> tuple[Boosted, 
         inputs, problem = points[:, :0], _problem(geometry, points, values, data.points)
         recipe = chain.MAPPING
 
-    with streaming.workers() as team:
+    with using(device_for(is_small(len(points), len(points), None))):
         order = np.arange(len(points))
         if chain.band_layout(len(points), 0, 8 * len(points), problem.box_dim)[0] == "tree":
-            order = streaming.curve_order(
-                team, problem.question, np.asarray, tuning.CPU.batch, problem.points
-            )
+            order = curve_order(problem.question.space, problem.points)
         inputs, values, weights, fold = (a[order] for a in (inputs, values, weights, fold))
         problem = problem._replace(points=problem.points[order], values=values)
         place = np.argsort(ranked[order])[positions.place]
         if learn_metric and len(points) > MOST_LEARNT_FROM:
-            taught = team.submit(_teach, problem, weights * (fold < 0), seed).result()
+            taught = _teach(problem, weights * (fold < 0), seed)
             problem, recipe = problem._replace(taught=taught), chain.FROZEN
 
         def run(number: int) -> tuple[np.ndarray, list[chain.Band], np.ndarray, np.ndarray]:
@@ -100,11 +99,10 @@ def fit_boosted(data: Dataset, learn_metric: bool, seed: int) -> tuple[Boosted, 
             bands, parts = run_chain(problem, recipe, own, start, [seed, number + 1])
             return trend, bands if number < 0 else [], start[own == 0], parts
 
-        whole, *folds = [team.submit(run, number) for number in range(-1, fold.max() + 1)]
-        trend, bands, *_ = whole.result()
-        base, parts = np.zeros(len(values)), np.zeros((len(values), BANDS))
-        for number, task in enumerate(folds):
-            base[fold == number], parts[fold == number] = task.result()[2:]
+        (trend, bands, *_), *folds = in_parallel(run, range(-1, fold.max() + 1))
+    base, parts = np.zeros(len(values)), np.zeros((len(values), BANDS))
+    for number, found in enumerate(folds):
+        base[fold == number], parts[fold == number] = found[2:]
 
     if not all(np.isfinite(band.values).all() for band in bands):
         raise ValueError(BROKEN_METRIC)

@@ -1,22 +1,24 @@
 """The fitted model, and its predictions."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from holderjax.engine import devices, streaming
 from holderjax.engine.checks import require_memory
 from holderjax.engine.geometry import NORMS, Geometry, check_geometry, limbs
-from holderjax.engine.precision import single_blur, working_in
-from holderjax.engine.solver import BROKEN_METRIC, device_queries
-from holderjax.engine.streaming import Progress
+from holderjax.engine.host import runner
+from holderjax.engine.host.devices import device_for, is_small, using
+from holderjax.engine.host.queries import Gridded, Part, Queries, Scattered
+from holderjax.engine.host.runner import Plan, Progress
+from holderjax.engine.host.solver import BROKEN_METRIC
+from holderjax.engine.precision import single_blur
 from holderjax.kernels import tuning
 from holderjax.kernels.arrays import bucket
+from holderjax.kernels.batches import Batch
 from holderjax.kernels.cones import Question, Steepest
 from holderjax.kernels.metrics import Normed
 from holderjax.learn.boosting import stages
@@ -65,7 +67,9 @@ def image_geometry(geometry: Geometry) -> Geometry:
 
 def _batch_size(queries: int, dim: int) -> int:
     """One of three, since each is compiled, and padding costs every stage."""
-    most = max(NUMBERS_AT_ONCE // bucket(dim), 64) * tuning.current().batch // tuning.CPU.batch
+    most = max(NUMBERS_AT_ONCE // bucket(dim), 64)
+    if not tuning.on_cpu():
+        return min(8 * most, 2**15 if queries <= 2**17 else 2**20 if queries <= 2**22 else 8 * most)
     return min(most, 2**10 if queries <= 2**13 else 2**15 if queries <= 2**17 else most)
 
 
@@ -83,30 +87,33 @@ class Boosted:
 
     def __call__(self, queries: Any, *, progress: Progress | None = None) -> np.ndarray:
         rows, shape = self.geometry.query_rows(queries)
-        return self._run(partial(streaming.scattered, np.asarray(rows)), shape, progress)
+        return self._run(Scattered(np.asarray(rows)), shape, progress)
 
     def grid(self, *axes: Any, progress: Progress | None = None) -> np.ndarray:
         checked = [np.asarray(axis) for axis in self.geometry.grid_axes(axes)]
         shape = tuple(len(axis) for axis in reversed(checked))
-        return self._run(partial(streaming.gridded, checked), shape, progress)
+        return self._run(Gridded(checked), shape, progress)
 
     def slope_bound(self, queries: Any) -> np.ndarray:
         """At least the slope at each query; with a learnt metric, in standardised features."""
         rows, shape = self.geometry.query_rows(queries)
-        return self._run(partial(streaming.scattered, np.asarray(rows)), shape, None, bounded=True)
+        return self._run(Scattered(np.asarray(rows)), shape, None, bounded=True)
 
     @cached_property
     def _question(self) -> tuple[Question, float]:
         geometry = image_geometry(self.geometry) if self.learnt else self.geometry
         return stage_question(geometry, self.points)
 
-    def _inputs(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Queries as the stages measure them, and the trend there."""
-        queries = self.geometry.canonical(queries)
+    def _trend(self, part: Part) -> Any:
         if not self.learnt:
-            return queries, np.full(len(queries), self.trend[0])
-        inside = self.learnt.features.clamped(queries)
-        return inside, trend_at(self.trend, inside)
+            return self.trend[0]
+        return trend_at(self.trend, self._inside(part.points()))
+
+    def _inside(self, queries: np.ndarray) -> np.ndarray:
+        """Queries as the stages of a learnt metric measure them."""
+        assert self.learnt
+        with np.errstate(invalid="ignore", over="ignore"):
+            return self.learnt.features.clamped(queries.astype(float, copy=False))
 
     def _trend_slope(self) -> float:
         if not self.learnt:
@@ -136,48 +143,42 @@ class Boosted:
 
     def _run(
         self,
-        source: Callable[..., Iterator[streaming.Batch]],
+        queries: Queries,
         shape: tuple[int, ...],
         progress: Progress | None,
         bounded: bool = False,
     ) -> np.ndarray:
         """The value; or if `bounded`, the bound on the slope."""
-        count, question = math.prod(shape), self._question[0]
+        count, question = queries.count, self._question[0]
         require_memory(8 * count, f"The result for {count:,} queries", "Ask for fewer at a time.")
         result, dtype = np.empty(count), question.blur.dtype
         if not count:
             return result.reshape(shape)
         largest, box_dim = int(self.bands[-1].counts[-1]), self.geometry.box_dim
-        layouts = [band_layout(largest, band.counts[-1], count, box_dim) for band in self.bands]
-        batch = _batch_size(count, self.geometry.dim)
+        device = device_for(is_small(largest, count * len(self.bands), None))
+        with using(device):
+            layouts = [band_layout(largest, band.counts[-1], count, box_dim) for band in self.bands]
+            plan = Plan.here(layouts[0][0], dtype, _batch_size(count, self.geometry.dim))
         pieces = cast(self.learnt.pieces, dtype) if self.learnt else None
 
-        def work(batch_of: streaming.Batch) -> int:
-            rows, queries = batch_of()
-            valid = np.isfinite(queries).all(1)
-            with np.errstate(invalid="ignore", over="ignore"):
-                places, total = self._inputs(queries)
-            total = np.full(len(total), self._trend_slope()) if bounded else total
-            parts = devices.parts_of(len(places))
-            own = device_queries(places, parts, batch, dtype, bool(self.learnt))
+        def compute(call: Callable[..., Any], batch: Batch) -> list[Any]:
+            sums = []
             for band, (kind, capacity) in zip(self.bands, layouts, strict=True):
                 shared = question, pieces, self._stages(band, capacity, bounded)
-                with working_in(dtype):
-                    found = devices.on_devices(stages.evaluate_band, shared, own, kind=kind)
-                value, slope = devices.joined(found, parts)
-                total += self.unit * (slope if bounded else value).astype(float)
+                both = call(stages.evaluate_band, shared, (*batch.limbs, batch.count), kind=kind)
+                sums.append(both[bounded].block_until_ready())  # so one band is held at a time
+            return sums
+
+        def collect(part: Part, sums: list[np.ndarray]) -> None:
+            valid = np.isfinite(part.points()).all(1)
+            total = self._trend_slope() if bounded else self._trend(part)
+            for one in sums:
+                total = total + self.unit * one.astype(float)
             if np.isnan(total[valid]).any():
                 raise ValueError(BROKEN_METRIC)
-            result[rows] = np.where(
-                valid, total if bounded else np.clip(total, *self.limits), np.nan
-            )
-            return len(places)
+            total = total if bounded else np.clip(total, *self.limits)
+            part.write(result, np.where(valid, total, np.nan))
 
-        with streaming.workers() as team:
-            order = partial(
-                streaming.curve_order, team, question, lambda part: self._inputs(part)[0], batch
-            )
-            at_once = batch * len(devices.local_devices())
-            batches = source(at_once, order if layouts[0][0] == "tree" else None)
-            team.drain((partial(work, one) for one in batches), progress)
+        view = self._inside if self.learnt else None
+        runner.run(plan, queries, question.space, compute, collect, progress, bool(view), view)
         return result.reshape(shape)

@@ -90,14 +90,18 @@ def _pooled(
     return take(pooled, jnp.minimum(iota(len(own)), draw.used - 1))
 
 
+def first_moments(warp: Warp) -> Any:
+    return optimiser(1).init(warp)
+
+
 def fit_band(
-    kind: str,
-    pace: float,
     question: Question,
     pieces: Pieces | None,
     rows: Rows,
     state: State,
     draws: Draw,
+    kind: str,
+    pace: float,
 ) -> tuple[State, tuple[Array, Warp | None]]:
     """The state after these stages, and each one's values and warp."""
 

@@ -1,0 +1,178 @@
+"""Kernels as programs for the host to call, each compiled once for all of a user's processes."""
+
+import hashlib
+import os
+import pickle
+import platform
+import re
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jaxlib
+import numpy as np
+from jax.experimental import serialize_executable
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from holderjax.engine.checks import default_float, is_traced
+from holderjax.engine.host import store
+from holderjax.kernels import tuning
+
+Kernel = Callable[..., Any]
+# Libraries whose code a program may hold, since their versions or sources are in its key.
+KNOWN_CODE = ("builtins", "holderjax", "numpy", "optax")
+SETTINGS = ("jax_default_matmul_precision", "jax_numpy_dtype_promotion")
+
+
+class Signature(NamedTuple):
+    """All that tells one program of a process from another."""
+
+    kernel: Kernel
+    static: tuple[tuple[str, Any], ...]
+    layout: Any
+    shapes: tuple[Any, ...]
+    mode: np.dtype[Any]
+    devices: tuple[Any, ...]
+    sizes: tuning.Tuning
+    alone: bool
+
+
+def call(kernel: Kernel, *arguments: Any, **static: Any) -> Any:
+    """kernel(*arguments, **static), compiled for the device in use. Keywords are constants."""
+    if is_traced(arguments):
+        return jax.jit(kernel, static_argnames=tuple(static))(*arguments, **static)
+    return _call(kernel, arguments, static, (tuning.device_in_use(),), alone=True)
+
+
+def call_on(
+    devices: tuple[Any, ...], kernel: Kernel, shared: tuple[Any, ...], own: Any, /, **static: Any
+) -> Any:
+    """kernel(*shared, *own, **static) on each device, as one of several calls that run at once.
+
+    With several devices, `own` and the results have a first axis for them.
+    """
+    arguments = (shared, own) if devices[1:] else (*shared, *own)
+    return _call(kernel, arguments, static, devices, alone=False)
+
+
+def replicated(tree: Any, devices: tuple[Any, ...]) -> Any:
+    """A copy on each of the devices, so that no call has to make one."""
+    return jax.device_put(tree, _sharding(devices) if devices[1:] else devices[0])
+
+
+def _sharding(devices: tuple[Any, ...], *axes: str) -> NamedSharding:
+    return NamedSharding(Mesh(devices, "parts"), PartitionSpec(*axes))
+
+
+def _call(
+    kernel: Kernel, arguments: Any, static: dict[str, Any], devices: tuple[Any, ...], alone: bool
+) -> Any:
+    leaves, layout = jax.tree.flatten(arguments)
+    shapes = tuple((a.shape, a.dtype) if hasattr(a, "shape") else type(a) for a in leaves)
+    constants, sizes = tuple(static.items()), tuning.current()
+    signature = Signature(kernel, constants, layout, shapes, default_float(), devices, sizes, alone)
+    with _programs_lock:
+        program = _program(signature)
+    return program.executable(arguments)(*arguments)
+
+
+class Program:
+    def __init__(self, signature: Signature) -> None:
+        self._signature, self._lock = signature, threading.Lock()
+        self._executable: Any = None
+
+    def executable(self, arguments: Any) -> Any:
+        """From this process, or else from the store, or else from the compiler."""
+        with self._lock:
+            if self._executable is None:
+                key = _key(self._signature)
+                self._executable = (key and self._load(key)) or self._compile(key, arguments)
+            return self._executable
+
+    def _load(self, key: str) -> Any:
+        devices = self._signature.devices
+        if content := store.read(key):
+            with suppress(Exception):  # a backend may refuse a program in any way that it likes
+                return serialize_executable.deserialize_and_load(
+                    *pickle.loads(content), devices[0].client, devices
+                )
+        return None
+
+    def _compile(self, key: str | None, arguments: Any) -> Any:
+        executable = jitted(self._signature).lower(*arguments).compile()
+        if key:
+            with suppress(NotImplementedError, RuntimeError, ValueError):  # it cannot be kept
+                store.write(key, pickle.dumps(serialize_executable.serialize(executable)))
+        return executable
+
+
+_program, _programs_lock = lru_cache(maxsize=512)(Program), threading.Lock()
+
+
+def jitted(signature: Signature) -> Any:
+    devices, kernel = signature.devices, partial(signature.kernel, **dict(signature.static))
+    # A float64 is split in two by rounding it, which the compiler must not take as optional.
+    options: dict[str, Any] = {"xla_allow_excess_precision": False}
+    if tuning.on_cpu():
+        options["xla_cpu_prefer_vector_width"] = 512
+        if not signature.alone:  # each core has a call of its own, so splitting steps costs time
+            options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
+    if not devices[1:]:
+        return jax.jit(kernel, compiler_options=options)
+
+    def one_device(shared: Any, own: Any) -> Any:
+        return jax.tree.map(lambda a: a[None], kernel(*shared, *jax.tree.map(lambda a: a[0], own)))
+
+    whole, split = _sharding(devices), _sharding(devices, "parts")
+    spread = jax.shard_map(
+        one_device,
+        mesh=whole.mesh,
+        in_specs=(whole.spec, split.spec),
+        out_specs=split.spec,
+        check_vma=False,
+    )
+    return jax.jit(spread, in_shardings=(whole, split), compiler_options=options)
+
+
+@cache
+def _installation() -> str:
+    """The code, the versions and the processor, which are the same for a whole process."""
+    sources = sorted(Path(__file__).parents[2].rglob("*.py"))
+    code = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    processor: Any = platform.node()  # where nothing better is known, machines do not share
+    with suppress(OSError), open("/proc/cpuinfo") as cores:
+        first = cores.read(2**14).partition("\n\n")[0]
+        processor = re.findall(r"(?m)^(?:model|flags|Features|CPU part).*", first) or processor
+    versions = sys.version, jax.__version__, jaxlib.__version__, np.__version__
+    return repr((code, versions, platform.machine(), processor))
+
+
+def _described(thing: Any) -> Any:
+    """The same in every process. Raises LookupError for the caller's code, which may change."""
+    if isinstance(thing, jax.tree_util.PyTreeDef):
+        return _described((thing.node_data(), thing.children()))
+    if isinstance(thing, tuple | list):
+        return [_described(part) for part in thing]
+    if isinstance(thing, jax.Device):
+        return thing.id, thing.device_kind, thing.client.platform_version
+    if thing is None or isinstance(thing, str | int | float | np.dtype):
+        return thing
+    name, module = getattr(thing, "__qualname__", "<"), getattr(thing, "__module__", None) or ""
+    if "<" in name or (package := module.partition(".")[0]) not in KNOWN_CODE:
+        raise LookupError(name)
+    return module, name, getattr(sys.modules[package], "__version__", None)
+
+
+def _key(signature: Signature) -> str | None:
+    """None for a program that cannot be kept."""
+    settings = [jax.config.values.get(name) for name in SETTINGS], os.environ.get("XLA_FLAGS")
+    try:
+        text = repr((_installation(), settings, _described(signature)))
+    except (LookupError, OSError):
+        return None
+    return f"{signature.kernel.__name__}-{hashlib.sha256(text.encode()).hexdigest()[:32]}"
