@@ -107,7 +107,7 @@ def ungroup(tree: Tree) -> Tree:
     return each(lambda a: a.reshape(-1, *a.shape[2:]), tree)
 
 
-def expand(tree: Tree, axis: int) -> Tree:
+def expand(tree: Tree, axis: int | tuple[int, ...]) -> Tree:
     return each(lambda a: jnp.expand_dims(a, axis), tree)
 
 

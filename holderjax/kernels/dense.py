@@ -24,7 +24,7 @@ from holderjax.kernels.arrays import (
 from holderjax.kernels.cones import Anchors, Cone, Pair, Question
 from holderjax.kernels.metrics import Sites, Space
 from holderjax.kernels.pivot import MAX_PASSES, Progress, begin, pivot, settle_on
-from holderjax.kernels.scan import NONE, Score, leaf_keys, no_offers, offers, winners
+from holderjax.kernels.scan import NONE, Score, leaf_keys, no_offers, winners, with_offers
 
 PAIRS_AT_ONCE = 2**28  # in one step of a GPU, times the coordinates where those are one array
 WIDEST_SPAN = 2**10
@@ -69,12 +69,9 @@ class DenseIndex:
             anchors = expand(window(self.anchors, number * span, span), 0)
             keys = leaf_keys(question, *expand((queries, cone), 1), anchors, iota(span), span)
             real = number * span + iota(span) < self.count
-            sides = (jnp.where(real & (keys & 1 == side), keys, 0).max(1) for side in (0, 1))
-            found = Pair(*(offers(key, number, span, capacity)[0] for key in sides))
-            return jax.tree.map(jnp.maximum, best, found)
+            return with_offers(best, jnp.where(real, keys, 0).max(1), number, span, capacity)
 
-        nothing = no_offers(cone)
-        best = repeat(ceil_div(self.count, span), one_span, Pair(nothing, nothing))
+        best = repeat(ceil_div(self.count, span), one_span, no_offers(cone))
         return Pair(*(winners(side, capacity) for side in best))
 
     @property

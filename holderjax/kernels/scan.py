@@ -1,20 +1,16 @@
 """Scoring anchors against cones: the inner loop of every search."""
 
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
-from holderjax.kernels import tuning
 from holderjax.kernels.arrays import (
     at_least,
     at_most,
     bits,
-    each,
     expand,
-    group,
     iota,
     label_of,
     materialise,
@@ -22,11 +18,10 @@ from holderjax.kernels.arrays import (
     tag,
     take,
 )
-from holderjax.kernels.cones import NO_CONTACT, Anchors, Cone, Pair, Question
+from holderjax.kernels.cones import Anchors, Cone, Pair, Question
 from holderjax.kernels.metrics import Sites
 
 NONE = -1  # no anchor breaks the cone on this side
-UNROLLED = 16
 
 # Called as `scan_leaves` is, with any state in place of the board. Each index has a method
 # `sweep`, which folds one over at least the leaves that could break a cone.
@@ -49,34 +44,10 @@ def replace(pair: Pair, breakers: Pair) -> Pair:
     )
 
 
-def improve(
-    question: Question, anchors: Anchors, queries: Sites, pair: Pair, candidates: Pair, run: int = 1
-) -> Pair:
-    """One pivot of queries [tiles, lanes] among their tile's candidates [tiles, k].
-
-    Each candidate is the number of an aligned `run` of anchors.
-    """
-    cone = expand(materialise(question.cone(anchors, queries, pair)), 1)
-
-    def side(sign: int, runs: Array) -> Array:
-        rows = (runs[:, :, None] * run + iota(run)).reshape(len(runs), -1)
-        offered = each(
-            lambda a: a.reshape(*rows.shape, 1, *a.shape[3:]),
-            materialise(take(group(anchors, run), runs)),
-        )
-        squared = question.space.squared(expand(queries, 1), offered.sites)
-        rise = sign * question.rise(expand(queries, 1), offered, cone)
-        # Contact is left to the search proper, which knows the side that the anchor is on.
-        plain = cone._replace(contact=jnp.asarray(NO_CONTACT, rise.dtype))
-        return strongest(question.excess(plain, rise, squared), rows[:, :, None])
-
-    return replace(pair, Pair(side(-1, candidates.low), side(1, candidates.high)))
-
-
 def find_breakers(sweep: Callable[[Score, Array], Array], cone: Cone, capacity: int) -> Pair:
     """For each cone, the anchors that break it most, or NONE."""
     # For each side and query, the best offer so far.
-    board = sweep(scan_leaves, jnp.tile(no_offers(cone), 2))
+    board = sweep(scan_leaves, jnp.concatenate(no_offers(cone)))
     return Pair(*winners(board, capacity).reshape(2, -1))
 
 
@@ -99,8 +70,18 @@ def offers(key: Array, leaf: Array, width: int, capacity: int) -> tuple[Array, A
     return jnp.where(excess > 0, offer, NONE), label & 1 > 0
 
 
-def no_offers(cone: Cone) -> Array:
-    return jnp.full_like(bits(cone.apex), NONE)
+def no_offers(cone: Cone) -> Pair:
+    return Pair(*[jnp.full_like(bits(cone.apex), NONE)] * 2)
+
+
+def with_offers(best: Pair, key: Array, leaf: Array, width: int, capacity: int) -> Pair:
+    """The best offers so far on each side, after the best keys of one more leaf."""
+    offer, above = offers(materialise(key), leaf, width, capacity)
+    offer = materialise(offer)
+    return Pair(
+        jnp.maximum(best.low, jnp.where(above, NONE, offer)),
+        jnp.maximum(best.high, jnp.where(above, offer, NONE)),
+    )
 
 
 def winners(best_offers: Array, capacity: int) -> Array:
@@ -120,16 +101,8 @@ def scan_leaves(
     """Post on the board the anchor of each `leaf` that most breaks each cone of its `tile`."""
     (tiles, lanes), width = cones.apex.shape, leaves.values.shape[1]
     sites, cone, anchors = take(queries, tile), take(cones, tile), take(leaves, leaf)
-    if width <= UNROLLED and not tuning.on_cpu():  # fuses into one GPU kernel
-        columns = (each(lambda a, j=j: a[:, j, None], anchors) for j in range(width))
-        keys = (
-            leaf_keys(question, sites, cone, one, jnp.int32(j), width)
-            for j, one in enumerate(columns)
-        )
-        key = reduce(jnp.maximum, keys)
-    else:
-        wide = expand(sites, 1), expand(cone, 1), expand(anchors, 2)
-        key = leaf_keys(question, *wide, iota(width)[:, None], width).max(1)
+    wide = expand(sites, 1), expand(cone, 1), expand(anchors, 2)
+    key = leaf_keys(question, *wide, iota(width)[:, None], width).max(1)
     offer, above = offers(materialise(key), leaf[:, None], width, leaves.values.size)
     slot = (tile[:, None] + above * jnp.int32(tiles)) * lanes + iota(lanes)
     slot = jnp.where((offer != NONE) & live[:, None], slot, len(board))

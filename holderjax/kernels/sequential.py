@@ -34,7 +34,7 @@ from holderjax.kernels.cones import Anchors, Cone, Pair, Question
 from holderjax.kernels.kdtree import FAN, KdTree, Patch, box_gap
 from holderjax.kernels.metrics import Image, Sites
 from holderjax.kernels.pivot import MAX_PASSES, Progress, begin, pivot
-from holderjax.kernels.scan import NONE, leaf_keys, no_offers, offers, winners
+from holderjax.kernels.scan import NONE, leaf_keys, no_offers, winners, with_offers
 
 FEWEST_LEAVES = 4  # that a walk may list before it is cut short
 # A walk is cheap only from a good pair, so a tile first counts down through cheaper passes. They
@@ -225,13 +225,7 @@ class Sequential:
             leaf, lanes = materialise(leaf_at(number)), expand((sites, cone), 1)
             anchors = expand(row(group(self.anchors, width), leaf), 0)
             keys = leaf_keys(self.question, *lanes, anchors, iota(width), width)
-            offer, above = offers(materialise(keys.max(1)), leaf, width, capacity)
-            offer = materialise(offer)
-            return Pair(
-                jnp.maximum(best.low, jnp.where(above, NONE, offer)),
-                jnp.maximum(best.high, jnp.where(above, offer, NONE)),
-            )
+            return with_offers(best, keys.max(1), leaf, width, capacity)
 
-        nothing = no_offers(cone)
-        best = repeat(total, one_leaf, Pair(nothing, nothing))
+        best = repeat(total, one_leaf, no_offers(cone))
         return Pair(*(winners(side, capacity) for side in best))

@@ -16,7 +16,7 @@ def test_demo(command):
 def test_a_real_process_keeps_compiled_code_and_shows_no_traceback(tmp_path):
     (tmp_path / "t.csv").write_text("0,1\n2,3\n")
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
-    environment.pop("JAX_COMPILATION_CACHE_DIR", None)
+    environment.pop("HOLDERJAX_CACHE")
 
     def run(name):
         line = [
