@@ -16,6 +16,8 @@ from bench import (
     accuracy,
     claims,
     commands,
+    features,
+    first_answer,
     growth,
     peers,
     report,
@@ -38,6 +40,10 @@ EXPERIMENTS: dict[str, Callable[..., claims.Record]] = {
         accuracy.maps,
         accuracy.against_a_gaussian_process,
         accuracy.boosted_map,
+        features.features,
+        first_answer.whole_scripts,
+        first_answer.second_processes,
+        first_answer.small_calls,
         growth.growth,
         claims.learning_curves,
         claims.average_against_worst,
@@ -82,11 +88,11 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
     parser.add_argument("config", type=Path)
     parser.add_argument("-o", "--output", type=Path, help="default: results/NAME")
-    parser.add_argument("--quick", action="store_true", help="use each experiment's quick preset")
+    parser.add_argument("--quick", action="store_true", help="use the config's quick presets")
     arguments = parser.parse_args()
     try:
         config = tomllib.loads(arguments.config.read_text())
-        sweeps = read_sweeps(config)
+        sweeps = read_sweeps(config, arguments.quick)
     except (OSError, ValueError) as error:
         parser.error(str(error))
     if unknown := {name for sweep in sweeps for name in sweep.methods} - set(METHODS):

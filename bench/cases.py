@@ -41,17 +41,19 @@ class Sweep:
     plot: str | None
 
 
-def read_sweeps(config: dict[str, Any]) -> list[Sweep]:
-    """Each [[sweep]] is the product of its lists of `Case` fields."""
+def read_sweeps(config: dict[str, Any], quick: bool = False) -> list[Sweep]:
+    """Each [[sweep]] is the product of its lists of `Case` fields, some of which `quick` resets."""
     sweeps = []
     for entry in config.get("sweep", []):
+        preset = entry.pop("quick", {})
+        entry = entry | preset if quick else entry
         name, methods, plot = entry.pop("name"), entry.pop("methods"), entry.pop("plot", None)
         if unknown := set(entry) - {field.name for field in fields(Case)}:
             raise ValueError(f"sweep {name!r} has unknown keys {sorted(unknown)}.")
         lists: list[Any] = [v if isinstance(v, list) else [v] for v in entry.values()]
         cases = [Case(**dict(zip(entry, one, strict=True))) for one in itertools.product(*lists)]
         sweeps.append(Sweep(name, methods, cases, plot))
-    return sweeps
+    return [sweep for sweep in sweeps if sweep.methods]
 
 
 def make_problem(case: Case) -> Problem:

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from bench import workloads
 from bench.claims import Record
 from bench.measure import megabytes, require
+from holderjax.engine.host import store
 from holderjax.io.rows import row_file
 
 OURS = f"{sys.executable} -m holderjax"
@@ -31,12 +32,17 @@ LAYER = """<OGRVRTDataSource><OGRVRTLayer name="s"><SrcDataSource>s.csv</SrcData
 </OGRVRTLayer></OGRVRTDataSource>"""
 
 
-def _run(line: str, folder: Path) -> tuple[float, float]:
-    """Seconds and peak megabytes. Compiled code is kept in `folder`, so the first run is cold."""
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(folder / "cache")}
+def environment_in(folder: Path) -> dict[str, str]:
+    """Programs are kept in `folder`, so the first run is cold. Bytecode is kept as usual."""
+    usual = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+    return usual | {store.SETTING: str(folder / "cache")}
+
+
+def run_line(line: str, folder: Path) -> tuple[float, float]:
+    """Seconds and peak megabytes."""
     started, quiet = time.perf_counter(), subprocess.DEVNULL
     with subprocess.Popen(
-        line, shell=True, cwd=folder, env=environment, stdout=quiet, stderr=quiet
+        line, shell=True, cwd=folder, env=environment_in(folder), stdout=quiet, stderr=quiet
     ) as process:
         _, status, usage = os.wait4(process.pid, 0)
     require(status == 0, f"`{line}` succeeds")
@@ -77,12 +83,14 @@ def command_line(figure: Figure, side: int, repeats: int) -> Record:
         (folder / "script.py").write_text(SCRIPT.format(side=side))
         _write_rows(folder / "few.csv", "xyz", 100, 0)
         first, *later = (
-            {k: _run(line, folder)[0] for k, line in lines.items()} for _ in range(1 + repeats)
+            {k: run_line(line, folder)[0] for k, line in lines.items()} for _ in range(1 + repeats)
         )
         results = {key: statistics.median(run[key] for run in later) for key in lines}
         results |= {f"{key}, first run": first[key] for key in ("holderjax", "100 samples")}
         results |= {
-            k: _run(line, folder)[0] for k, line in once.items() if shutil.which(line.split()[0])
+            k: run_line(line, folder)[0]
+            for k, line in once.items()
+            if shutil.which(line.split()[0])
         }
     figure.subplots().barh(list(results), list(results.values()))
     return results
@@ -94,11 +102,13 @@ def out_of_core(figure: Figure, sides: list[int], rows: list[int]) -> Record:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         _write_rows(folder / "s.csv", "xyz", 10_000, 0)
-        _run(f"{OURS} grid s.csv -o g.nc", folder)
+        run_line(f"{OURS} grid s.csv -o g.nc", folder)
         for side in sides:
-            results[f"grid of {side}²"] = _run(f"{OURS} grid s.csv --shape {side} -o g.nc", folder)
+            results[f"grid of {side}²"] = run_line(
+                f"{OURS} grid s.csv --shape {side} -o g.nc", folder
+            )
         for count in rows:
             _write_rows(folder / "q.csv", "xy", count, 1)
-            results[f"{count:,} rows"] = _run(f"{OURS} predict s.csv q.csv -o p.csv", folder)
+            results[f"{count:,} rows"] = run_line(f"{OURS} predict s.csv q.csv -o p.csv", folder)
     figure.subplots().barh(list(results), [peak for _, peak in results.values()])
     return {job: {"seconds": seconds, "peak_mb": peak} for job, (seconds, peak) in results.items()}

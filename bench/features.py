@@ -1,6 +1,5 @@
 """Every search and feature on the device in use: checked against float64, and timed."""
 
-import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -15,7 +14,6 @@ import holderjax as hj
 from bench import reference, workloads
 from bench.claims import Record
 from bench.measure import in_new_process, require, steady
-from holderjax.engine.host import store
 from holderjax.kernels import search
 
 CHECKED = 64
@@ -139,9 +137,8 @@ def measured(samples: int, queries: int, learnt_from: int) -> Record:
 
 
 def features(figure: Figure, samples: int, queries: int, learnt_from: int) -> Record:
-    """In a new process with no kept programs. A first call compiles what those before it did not."""
-    with mock.patch.dict(os.environ, {store.SETTING: "off"}):
-        results = in_new_process(measured, samples, queries, learnt_from)
+    """Each first call compiles whatever those before it did not."""
+    results = in_new_process(measured, samples, queries, learnt_from)
     axes = figure.subplots()
     for field in ("first_s", "later_s"):
         axes.barh(list(results), [result[field] for result in results.values()], label=field)

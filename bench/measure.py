@@ -1,6 +1,7 @@
 """One method on one case. It runs in a process of its own, so first calls and peaks are real."""
 
 import multiprocessing
+import os
 import resource
 import statistics
 import sys
@@ -16,6 +17,7 @@ import numpy as np
 from bench import reference
 from bench.cases import Case, make_problem
 from bench.methods import METHODS, Call
+from holderjax.engine.host import store
 
 REPEATS = 5
 LONG_SECONDS = 4  # repeats stop once they have taken this long
@@ -39,8 +41,13 @@ def require(holds: Any, claim: str) -> None:
         raise RuntimeError(f"A timed result is wrong: it is not true that {claim}.")
 
 
+def _keep_nothing() -> None:
+    os.environ[store.SETTING] = "off"
+
+
 def in_new_process(task: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    """With no kept programs, so that its first calls compile."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _keep_nothing) as pool:
         return pool.submit(task, *arguments).result()
 
 

@@ -17,6 +17,7 @@ from holderjax.engine.precision import working_in
 from holderjax.regions import unit_vectors
 
 Call = Callable[[], Any]
+Builder = Callable[[Problem], Call]
 
 
 def host(problem: Problem) -> Call:
@@ -106,16 +107,31 @@ def keops(problem: Problem) -> Call:
 
 
 def inverse_distance(problem: Problem) -> Call:
-    """The mean of 8 neighbours weighted by 1 / distance², on all cores."""
-    embed: Any = unit_vectors if problem.case.metric == "great_circle" else np.asarray
-    tree = KDTree(embed(problem.points))
+    """The mean of 8 neighbours weighted by 1 / distance², on all cores.
 
-    def call() -> np.ndarray:
-        distances, rows = tree.query(embed(problem.queries), k=8, workers=-1)
+    We sort our queries, so it sorts its scattered ones by cell, which makes it faster too.
+    """
+    embed: Any = unit_vectors if problem.case.metric == "great_circle" else np.asarray
+    tree, queries = KDTree(embed(problem.points)), problem.queries
+    dim = min(queries.shape[1], 4)
+    side, low = 2 ** (16 // dim), queries[:, :dim].min(0)
+    factor = (side - 1) / (np.ptp(queries[:, :dim], axis=0) + 1e-30)
+
+    def in_order(places: np.ndarray) -> np.ndarray:
+        distances, rows = tree.query(embed(places), k=8, workers=-1)
         weights = 1 / (distances * distances + 1e-300)
         return np.einsum("ij,ij->i", weights, problem.values[rows]) / weights.sum(1)
 
-    return call
+    def sorting() -> np.ndarray:
+        cells, result = np.zeros(len(queries), np.uint16), np.empty(len(queries))
+        for k in range(dim):
+            cells <<= 16 // dim % 16
+            cells |= ((queries[:, k] - low[k]) * factor[k]).astype(np.uint16)
+        order = cells.argsort(kind="stable")  # a radix sort
+        result[order] = in_order(queries.take(order, 0))
+        return result
+
+    return partial(in_order, queries) if problem.axes else sorting
 
 
 def brute_nearest(problem: Problem) -> Call:
@@ -133,7 +149,7 @@ def triangles(problem: Problem) -> Call:
 
 
 class Method(NamedTuple):
-    build: Callable[[Problem], Call]
+    build: Builder
     ours: bool = False  # then a result that misses the promised accuracy fails the run
     # A slow peer gets only the first queries: about this many, given the samples and dimension.
     affordable: Callable[[int, int], float] = lambda samples, dim: np.inf

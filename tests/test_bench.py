@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bench import measure, methods
+from bench import features, measure, methods
 from bench.__main__ import EXPERIMENTS, experiment
 from bench.cases import Case, read_sweeps
 
@@ -106,3 +106,18 @@ def test_a_run_writes_its_table_record_and_plot(tmp_path):
     assert "jax" in results["machine"]["versions"]
     assert "geometric mean" in (tmp_path / "table.txt").read_text()
     assert (tmp_path / "tiny.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_every_feature_is_checked_against_float64(monkeypatch):
+    results = features.measured(samples=1200, queries=2000, learnt_from=100)
+    assert len(results) == 15 and max(result["error"] for result in results.values()) < 1e-5
+    monkeypatch.setattr(features.reference, "pmse", lambda *_: [0.5])
+    with pytest.raises(RuntimeError, match="matches float64"):
+        features.measured(samples=1200, queries=2000, learnt_from=100)
+
+
+def test_a_quick_run_shortens_or_leaves_out_sweeps():
+    text = (ROOT / "configs" / "device.toml").read_text()
+    whole, quick = (read_sweeps(tomllib.loads(text), quick) for quick in (False, True))
+    assert [len(sweep.cases) for sweep in whole] == [6, 1, 2, 1, 4]
+    assert [len(sweep.cases) for sweep in quick] == [2, 2]

@@ -112,7 +112,7 @@ def majorants(
     shared = solver.indexes(plan), question, cap / unit, limits
 
     def compute(call: Callable[..., Any], batch: Batch) -> Any:
-        return call(_curves, shared, (batch.points, batch.count), power=power)
+        return call(_curves, shared, (batch.points, batch.live), power=power)
 
     def collect(part: Any, found: Any) -> None:
         rows, (level, slope, width, rate, settled) = part.rows(), found

@@ -81,7 +81,7 @@ def _attempt(cloud: Cloud, solver: Solver, plan: Plan, geometry: Geometry) -> Fo
     def compute(call: Callable[..., Any], start: Array, live: Array) -> Any:
         return call(slopes.steepest_in_window, (indexes, question), (start, live), size=size)
 
-    def collect(_: Window, found: slopes.Neighbours) -> None:
+    def collect(_: Window, found: Any) -> None:
         row, other, weight, settled = found
         rise = values[other, columns] - values[row, columns]
         distance = np.multiply(weight, unit**geometry.beta, dtype=float)

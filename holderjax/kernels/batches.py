@@ -22,7 +22,7 @@ class Nodes:
     order: Any  # the numbers of the nodes to make, or None for the first `size`
     size: int = field(metadata=STATIC)
 
-    def points(self) -> Array:
+    def points(self) -> Any:
         xp, columns = namespace(self), []
         rest = iota(self.size, xp) if self.order is None else self.order
         for ticks, side in zip(self.ticks, self.sides, strict=True):
@@ -35,7 +35,7 @@ class Nodes:
 class Batch(NamedTuple):
     points: Array  # [size, d] in float64
     limbs: Limbs
-    count: Array  # of the points that are real
+    live: Array  # the points that are real
     place: Array | None  # of each point that was sent, if they have been put in curve order
 
 

@@ -17,6 +17,7 @@ from holderjax.kernels.arrays import (
     length,
     materialise,
     namespace,
+    overwrite,
     repeat,
     row_width,
     window,
@@ -27,7 +28,7 @@ from holderjax.kernels.pivot import MAX_PASSES, Progress, begin, pivot, settle_o
 from holderjax.kernels.scan import NONE, Score, leaf_keys, no_offers, winners, with_offers
 
 PAIRS_AT_ONCE = 2**28  # in one step of a GPU, times the coordinates where those are one array
-WIDEST_SPAN = 2**10
+SPANS, WIDEST_SPAN = 128, 2**14  # in a full index, and the most anchors in one
 
 
 @jax.tree_util.register_dataclass
@@ -50,7 +51,7 @@ class DenseIndex:
         def one_pass(state: tuple[Array, Array, Progress]) -> tuple[Array, Array, Progress]:
             done, _, (pair, settled) = state
             cone = materialise(question.cone(self.anchors, queries, pair))
-            breakers = self._breakers(question, queries, cone)
+            breakers = self._breakers(question, queries, cone, count)
             moved = materialise(pivot(pair, breakers, cone))
             moving = (moved.low != pair.low) | (moved.high != pair.high)
             settled = (breakers.low == NONE) & (breakers.high == NONE)
@@ -60,18 +61,23 @@ class DenseIndex:
         start = jnp.int32(0), count > 0, begin(Pair(first, first))
         return lax.while_loop(lambda s: (s[0] < MAX_PASSES) & s[1], one_pass, start)[2]
 
-    def _breakers(self, question: Question, queries: Sites, cone: Cone) -> Pair:
-        """For all the queries, in one reduction for each span of anchors."""
-        capacity, numbers = len(self.rows), bucket(length(queries) * row_width(queries))
-        span = min(max(PAIRS_AT_ONCE // numbers, 1), WIDEST_SPAN, capacity)
+    def _breakers(self, question: Question, queries: Sites, cone: Cone, count: Array) -> Pair:
+        """In one reduction for each block of queries and span of anchors that are in use."""
+        capacity = len(self.rows)
+        span = min(max(capacity // SPANS, 32), WIDEST_SPAN)
+        block = min(max(PAIRS_AT_ONCE // span // bucket(row_width(queries)), 1), length(queries))
+        spans = ceil_div(self.count, span)
 
-        def one_span(number: Array, best: Pair) -> Pair:
-            anchors = expand(window(self.anchors, number * span, span), 0)
-            keys = leaf_keys(question, *expand((queries, cone), 1), anchors, iota(span), span)
-            real = number * span + iota(span) < self.count
-            return with_offers(best, jnp.where(real, keys, 0).max(1), number, span, capacity)
+        def step(number: Array, best: Pair) -> Pair:
+            start, part = number // spans * block, number % spans
+            lanes = expand(window((queries, cone), start, block), 1)
+            anchors = expand(window(self.anchors, part * span, span), 0)
+            keys = leaf_keys(question, *lanes, anchors, iota(span), span)
+            key = jnp.where(part * span + iota(span) < self.count, keys, 0).max(1)
+            own = with_offers(window(best, start, block), key, part, span, capacity)
+            return overwrite(best, start, own)
 
-        best = repeat(ceil_div(self.count, span), one_span, no_offers(cone))
+        best = repeat(ceil_div(count, block) * spans, step, no_offers(cone))
         return Pair(*(winners(side, capacity) for side in best))
 
     @property

@@ -147,7 +147,7 @@ class Space:
         """Store points given as [..., d]."""
         return Sites(coarse, fine)
 
-    def canonical(self, points: Array) -> Array:
+    def canonical(self, points: Any) -> Any:
         """Points [n, d] with one spelling for each place."""
         return points
 
@@ -216,7 +216,7 @@ class Sphere(Space):
     def norm(self) -> Norm:
         return Norm(2)
 
-    def canonical(self, points: Array) -> Array:
+    def canonical(self, points: Any) -> Any:
         return sphere.canonical(points)
 
     def contains(self, points: Array) -> Array:

@@ -86,7 +86,8 @@ def heights_in_order(
     """Values [n, k] in the order of stacked indexes; `gain` is 0 for a constant column."""
 
     def one_column(rows: Array, levels: Array, parts: Any, gain: Array) -> Height:
-        return Height(*take(parts, rows), gain, levels)
+        coarse, fine = take(parts, rows)
+        return Height(coarse, fine, gain, levels)
 
     return jax.vmap(one_column, (0, 0, 1, 0))(rows, levels, (coarse, fine), gain)
 

@@ -48,17 +48,15 @@ class Table(NamedTuple):
 def _doubtful(table: Table, request: Request, found: Answer, points: Array) -> Array:
     """[k, m]: float32 answers that lie past the horizon, or within the blur of a sample."""
     low_weight, high_weight = found.low_weight, found.high_weight
-    nearer = jnp.minimum(low_weight, high_weight)
+    nearer, farther = jnp.minimum(low_weight, high_weight), jnp.maximum(low_weight, high_weight)
+    beyond = (horizon(np.float32) / 2) ** table.beta
     if request.slope is None:
         low, high = (jnp.take_along_axis(table.values.T, end, 1) for end in found[:2])
         rise, span = (high - low) / table.units.value[:, None], low_weight + high_weight
-        far = nearer > (horizon(np.float32) / 2) ** table.beta
+        far = nearer > beyond
     else:  # an envelope's rounding grows with its width
-        rise, span = (request.slope * table.units.weight / table.units.value)[:, None], 1
-        farther = jnp.maximum(low_weight, high_weight)
-        far = (rise * farther > ENVELOPE_SHARE) | (
-            farther > (horizon(np.float32) / 2) ** table.beta
-        )
+        rise, span = (request.slope * table.units.weight / table.units.value)[:, None], jnp.ones(())
+        far = (rise * farther > ENVELOPE_SHARE) | (farther > beyond)
     matters = rise * table.blur**table.beta > span * tolerances(np.float32)[1] / 2
     sample = take(table.points, jnp.where(low_weight <= high_weight, found.low, found.high))
     beside = (nearer <= (2 * table.blur) ** table.beta) & (sample != points).any(-1)
@@ -157,7 +155,7 @@ def _fill(
                 question = replace(question, space=Sphere(regional=True))
 
     def compute(call: Callable[..., Any], batch: Batch) -> Any:
-        found = call(search.answer_in_order, (indexes, question), (*batch.limbs, batch.count))
+        found = call(search.answer_in_order, (indexes, question), (*batch.limbs, batch.live))
         with working_in(np.float64):
             return call(finish, (table, request), (found, batch.points), real=fields[0].dtype)
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import jax
 import jaxlib
 import numpy as np
-from jax.experimental import serialize_executable
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from holderjax.engine.checks import default_float, is_traced
@@ -78,7 +78,7 @@ def _call(
     signature = Signature(kernel, constants, layout, shapes, default_float(), devices, sizes, alone)
     with _programs_lock:
         program = _program(signature)
-    return program.executable(arguments)(*arguments)
+    return program(arguments)
 
 
 class Program:
@@ -86,35 +86,36 @@ class Program:
         self._signature, self._lock = signature, threading.Lock()
         self._executable: Any = None
 
-    def executable(self, arguments: Any) -> Any:
-        """From this process, or else from the store, or else from the compiler."""
+    def __call__(self, arguments: Any) -> Any:
+        """With the executable of this process, or else of the store, or else of the compiler."""
         with self._lock:
             if self._executable is None:
                 key = _key(self._signature)
-                self._executable = (key and self._load(key)) or self._compile(key, arguments)
-            return self._executable
+                if key and (content := store.read(key)):
+                    # A backend may refuse a program in any way, and as late as its first run.
+                    with suppress(Exception):
+                        return self._load_and_run(content, arguments)
+                self._executable = self._compile(key, arguments)
+        return self._executable(*arguments)
 
-    def _load(self, key: str) -> Any:
-        devices = self._signature.devices
-        if content := store.read(key):
-            with suppress(Exception):  # a backend may refuse a program in any way that it likes
-                return serialize_executable.deserialize_and_load(
-                    *pickle.loads(content), devices[0].client, devices
-                )
-        return None
+    def _load_and_run(self, content: bytes, arguments: Any) -> Any:
+        devices, (code, takes, gives) = self._signature.devices, pickle.loads(content)
+        loaded = deserialize_and_load(code, takes, gives, devices[0].client, devices)
+        results, self._executable = jax.block_until_ready(loaded(*arguments)), loaded
+        return results
 
     def _compile(self, key: str | None, arguments: Any) -> Any:
-        executable = jitted(self._signature).lower(*arguments).compile()
+        executable = _jitted(self._signature).lower(*arguments).compile()
         if key:
             with suppress(NotImplementedError, RuntimeError, ValueError):  # it cannot be kept
-                store.write(key, pickle.dumps(serialize_executable.serialize(executable)))
+                store.write(key, pickle.dumps(serialize(executable)))
         return executable
 
 
 _program, _programs_lock = lru_cache(maxsize=512)(Program), threading.Lock()
 
 
-def jitted(signature: Signature) -> Any:
+def _jitted(signature: Signature) -> Any:
     devices, kernel = signature.devices, partial(signature.kernel, **dict(signature.static))
     # A float64 is split in two by rounding it, which the compiler must not take as optional.
     options: dict[str, Any] = {"xla_allow_excess_precision": False}

@@ -165,13 +165,13 @@ class Boosted:
             sums = []
             for band, (kind, capacity) in zip(self.bands, layouts, strict=True):
                 shared = question, pieces, self._stages(band, capacity, bounded)
-                both = call(stages.evaluate_band, shared, (*batch.limbs, batch.count), kind=kind)
+                both = call(stages.evaluate_band, shared, (*batch.limbs, batch.live), kind=kind)
                 sums.append(both[bounded].block_until_ready())  # so one band is held at a time
             return sums
 
         def collect(part: Part, sums: list[np.ndarray]) -> None:
             valid = np.isfinite(part.points()).all(1)
-            total = self._trend_slope() if bounded else self._trend(part)
+            total: Any = self._trend_slope() if bounded else self._trend(part)
             for one in sums:
                 total = total + self.unit * one.astype(float)
             if np.isnan(total[valid]).any():
