@@ -41,7 +41,7 @@ class HolderRegressor(RegressorMixin, BaseEstimator):
             can for the three norms. Turn it off for maps, on which a warp can draw streaks.
         budget: For "relabel", as for `learn.agnostic`.
         loss: For "relabel": "squared" or "absolute".
-        random_state: Chooses anchors and folds. The same one gives the same bits.
+        random_state: Chooses anchors and folds. On a CPU, the same one gives the same bits.
 
     Attributes:
         feature_scales_: What each feature is multiplied by in the metric, on average: [d], or
