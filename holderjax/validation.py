@@ -10,7 +10,7 @@ from holderjax.baselines import BASELINES, inverse_distance, neighbours
 from holderjax.engine.checks import check_number
 from holderjax.engine.geometry import Metric
 from holderjax.learn.boosting.features import Features
-from holderjax.learn.dataset import ENOUGH_HELD_OUT, FOLDS, Dataset, checked_dataset, random_folds
+from holderjax.learn.dataset import FOLDS, Dataset, checked_dataset, random_folds
 from holderjax.learn.fitted import Fitted
 from holderjax.learn.methods import METHODS, Settings, can_learn, hold_out, row_folds
 
@@ -126,7 +126,8 @@ def quick_errors(fitted: Fitted) -> tuple[float, float] | None:
         return None
     if held is None:
         fold = row_folds(data, settings.seed)
-        share = ENOUGH_HELD_OUT * FOLDS / count  # of a large fold, no more than is enough
+        # Of a large fold, no more than is enough. So many also share the job's own program.
+        share = ENOUGH_VALIDATED * FOLDS / count
         chosen = np.random.default_rng(settings.seed).random(count) < share
         fold = np.where(chosen[data.positions.place], fold, -1)
         held = hold_out(data, fold, lambda training: Fitted.of(training, settings).function)

@@ -74,8 +74,8 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):  # unwind as on Ctrl-C, which removes unfinished files
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
-    # Importing and tracing make millions of objects that last. Scanning them costs half a second.
-    gc.set_threshold(100_000)
+    # Importing and tracing make a million objects that last, and to scan them only costs time.
+    gc.set_threshold(2_000_000)
     try:
         run()
     finally:

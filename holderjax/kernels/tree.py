@@ -20,7 +20,7 @@ from holderjax.kernels.arrays import (
 from holderjax.kernels.bounds import may_break, probes
 from holderjax.kernels.cones import Anchors, Cone, Pair, Question
 from holderjax.kernels.kdtree import KdTree, kd_order
-from holderjax.kernels.metrics import Sites, Space
+from holderjax.kernels.metrics import Sites, Space, Sphere
 from holderjax.kernels.native import natively
 from holderjax.kernels.pivot import MAX_PASSES, Progress, begin, settle_on
 from holderjax.kernels.scan import Score
@@ -30,6 +30,12 @@ from holderjax.kernels.traversal import traverse
 
 STAGES = (8, 3), (1, MAX_PASSES)  # the stride and the passes of the pilots, then of all
 ALONE = 2**10  # the queries of so small a batch lie too far apart to share a walk
+
+
+def leaf_size(space: Space) -> int:
+    """An arc costs twice a norm to scan, which pays for a finer tree."""
+    leaf = tuning.current().leaf
+    return min(leaf, 16) if isinstance(space, Sphere) else leaf
 
 
 @jax.tree_util.register_dataclass
@@ -43,7 +49,7 @@ class TreeIndex:
 
     @staticmethod
     def build(space: Space, anchors: Anchors, count: Array) -> "TreeIndex":
-        leaf, origin = tuning.current().leaf, take(anchors.sites, count // 2)
+        leaf, origin = leaf_size(space), take(anchors.sites, count // 2)
         image = materialise(space.embed(anchors.sites, origin))
         rows = kd_order(image.axes, count, leaf)
         anchors, image = materialise(take((anchors, image), rows))

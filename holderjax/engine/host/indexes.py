@@ -9,11 +9,12 @@ import numpy as np
 
 from holderjax.engine.geometry import limbs
 from holderjax.engine.model import padded
-from holderjax.kernels import search, tuning
+from holderjax.kernels import search
 from holderjax.kernels.arrays import ceil_div, each
 from holderjax.kernels.cones import Anchors
 from holderjax.kernels.kdtree import FAN, level_sizes
 from holderjax.kernels.metrics import Space
+from holderjax.kernels.tree import leaf_size
 
 # Unused room costs these searches nothing, so one program serves a wide range of sample counts.
 SHARED_CAPACITIES = (2**12, 2**18, 2**20, 2**22)
@@ -41,7 +42,7 @@ def build_indexes(
     kind: str, space: Space, points: np.ndarray, levels: np.ndarray, exact: bool, capacity: int
 ) -> search.Index:
     """As `search.build`, in the precision of `levels` [n, k], from unpadded samples."""
-    count, leaf = len(points), tuning.current().leaf
+    count, leaf = len(points), leaf_size(space)
     size = search.capacity(kind, count)
     if kind == "tree":  # whole children of the root
         largest = level_sizes(count, leaf)[0]
