@@ -1,4 +1,4 @@
-"""The dense search: scan every anchor. It takes any metric and compiles fastest."""
+"""The dense search: scan every anchor. It takes any metric, and has no index to build."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -140,7 +140,6 @@ def _jitted(signature: Signature) -> Any:
     return jax.jit(spread, in_shardings=(whole, split), compiler_options=options)
 
 
-@cache
 def _installation() -> str:
     """The code, the versions and the processor, which are the same for a whole process."""
     sources = sorted(Path(__file__).parents[2].rglob("*.py"))
@@ -153,6 +152,10 @@ def _installation() -> str:
     return repr((code, versions, platform.machine(), processor))
 
 
+# Read on import, so that an upgrade under a running process cannot lend its key to the old code.
+INSTALLATION = _installation()
+
+
 def _described(thing: Any) -> Any:
     """The same in every process. Raises LookupError for the caller's code, which may change."""
     if isinstance(thing, jax.tree_util.PyTreeDef):
@@ -163,8 +166,12 @@ def _described(thing: Any) -> Any:
         return thing.id, thing.device_kind, thing.client.platform_version
     if thing is None or isinstance(thing, str | int | float | np.dtype):
         return thing
-    name, module = getattr(thing, "__qualname__", "<"), getattr(thing, "__module__", None) or ""
-    if "<" in name or (package := module.partition(".")[0]) not in KNOWN_CODE:
+    name, module = getattr(thing, "__qualname__", ""), getattr(thing, "__module__", None) or ""
+    package = module.partition(".")[0]
+    # A closure, a bound method or a wrapper is not what its name leads to.
+    if package not in KNOWN_CODE or not (
+        isinstance(thing, type) or vars(sys.modules[module]).get(name) is thing
+    ):
         raise LookupError(name)
     return module, name, getattr(sys.modules[package], "__version__", None)
 
@@ -173,7 +180,7 @@ def _key(signature: Signature) -> str | None:
     """None for a program that cannot be kept."""
     settings = [jax.config.values.get(name) for name in SETTINGS], os.environ.get("XLA_FLAGS")
     try:
-        text = repr((_installation(), settings, _described(signature)))
-    except (LookupError, OSError):
+        text = repr((INSTALLATION, settings, _described(signature)))
+    except LookupError:
         return None
     return f"{signature.kernel.__name__}-{hashlib.sha256(text.encode()).hexdigest()[:32]}"

@@ -119,7 +119,7 @@ Part = Rows | Block
 class Scattered:
     def __init__(self, points: np.ndarray) -> None:
         self.points, self.count = points, len(points)
-        self.single, self.columns = points.dtype == np.float32, list(points.T)
+        self.single, self.columns = points.dtype == np.float32, points.T
 
     def sample(self) -> np.ndarray:
         return self.points[frame_rows(self.count, np)]

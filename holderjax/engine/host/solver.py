@@ -137,4 +137,7 @@ class Solver:
 
     def _crowded(self, plan: Plan) -> bool:
         index: Any = self.indexes(plan)
-        return np.asarray(index.crowded_leaves).max() > CROWDED_LEAVES
+        leaves = self.once(
+            ("crowded", plan.devices), lambda: np.asarray(index.crowded_leaves).max()
+        )
+        return leaves > CROWDED_LEAVES

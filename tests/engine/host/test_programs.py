@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import wraps
 
 import jax
 import numpy as np
@@ -55,7 +56,7 @@ def test_no_program_serves_another(run, monkeypatch):
         assert run(norm(2), ENDS.astype(float)) == (5, True)
     monkeypatch.setenv("XLA_FLAGS", os.environ.get("XLA_FLAGS", "") + " ")
     assert run(norm(2)) == (5, True)
-    monkeypatch.setattr(programs, "_installation", lambda: "another release, or processor")
+    monkeypatch.setattr(programs, "INSTALLATION", "another release, or processor")
     assert run(norm(2)) == (5, True)
 
 
@@ -63,7 +64,7 @@ def widest(a, b):
     return abs(a - b).max()
 
 
-@pytest.mark.parametrize("metric", [widest, lambda a, b: abs(a - b).max()])
+@pytest.mark.parametrize("metric", [widest, wraps(ratio)(lambda a, b: abs(a - b).max())])
 def test_a_callers_metric_is_not_kept(run, folder, metric):
     assert run(Custom(np.ones(2, np.float32), metric)) == (4, True)
     assert not list(folder.glob("*"))
