@@ -207,4 +207,6 @@ def pmse(
     samples, given = read_samples(points, values, beta, metric, scale)
     on_device = is_jax(samples, given)
     extension = Extension(samples if on_device else clean_samples(samples, given, "mean")[0])
+    if not on_device:
+        extension._solver = Solver(extension._samples, one_call=True)
     return extension._at(queries, results.VALUE, None, on_device)[0]

@@ -115,7 +115,7 @@ def test_the_search_is_chosen_by_size_and_dimension(rng):
             queries
         )
 
-    assert chosen(100, 8, 100) == chosen(3, 8, 10**8) == "dense"
+    assert chosen(100, 8, 100) == chosen(3, 2, 10**8) == "dense"
     assert (
         chosen(100, 2, 100)
         == chosen(3000, 1, 10**6)

@@ -59,9 +59,16 @@ def choose(anchors: int, queries: float, box_dim: int | None, often: bool = Fals
     return "tree" if has_tree(box_dim) else "bands"
 
 
-def choose_on_cpu(anchors: int, queries: float, box_dim: int | None, columns: int) -> str:
-    """NumPy builds a tree without compiling, and a CPU compiles a walk sooner than a scan."""
-    if has_tree(box_dim) and (anchors > FEW_ANCHORS or columns == 1):
+def choose_on_cpu(anchors: int, queries: int, box_dim: int | None, columns: int, once: bool) -> str:
+    """For host input, whose tree needs no compiling, and whose walk compiles sooner than a scan.
+
+    If it is asked only `once`, the building must pay in that one call.
+    """
+    sizes = tuning.CPU
+    one_leaf = anchors <= sizes.leaf and queries > sizes.batches[-1]
+    many_builds = anchors <= FEW_ANCHORS and columns > 1
+    one_tile = once and queries <= sizes.tile and anchors > FEW_ANCHORS**2
+    if has_tree(box_dim) and not (one_leaf or many_builds or one_tile):
         return "tree"
     return choose(anchors, queries, box_dim)
 

@@ -39,7 +39,7 @@ from holderjax.kernels.scan import NONE, leaf_keys, no_offers, winners, with_off
 FEWEST_LEAVES = 4  # that a walk may list before it is cut short
 # A walk is cheap only from a good pair, so a tile first counts down through cheaper passes. They
 # scan one pair's own leaves, but for the one that may scan those of the tile before.
-FIRST_PASS, INHERITED, LAST_PASS, WALK = 3, 2, 1, 0
+FIRST_PASS, INHERITED, LAST_PASS, WALK = 4, 3, 1, 0
 
 
 class Leaves(NamedTuple):

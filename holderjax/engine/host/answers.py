@@ -71,17 +71,12 @@ def finish(
     doubtful = ~found.settled | jnp.isnan(low + high)
     if table.points is not None:
         doubtful |= _doubtful(table, request, found, points)
-    found = found._replace(
-        low_weight=low * table.units.weight, high_weight=high * table.units.weight
-    )
+    unit = table.units.weight
+    found = found._replace(low_weight=low * unit, high_weight=high * unit)
     fields = request.finish(table.values, table.rows, found)
-    return (
-        [
-            a.astype(real if k is float else jnp.int32)
-            for a, k in zip(fields, request.kinds, strict=True)
-        ],
-        doubtful.any(0) & jnp.isfinite(points).all(1),
-    )
+    dtypes = [real if kind is float else jnp.int32 for kind in request.kinds]
+    fields = [field.astype(dtype) for field, dtype in zip(fields, dtypes, strict=True)]
+    return fields, doubtful.any(0) & jnp.isfinite(points).all(1)
 
 
 def _table(solver: Solver, plan: Plan) -> Table:
@@ -130,9 +125,8 @@ def answer(
     )
     fields = [np.empty((count, columns), dtype) for dtype in dtypes]
     if count:
-        _fill(
-            solver, _plan(solver, request, count), request, queries, [a.T for a in fields], progress
-        )
+        plan = _plan(solver, request, count)
+        _fill(solver, plan, request, queries, [field.T for field in fields], progress)
     return fields
 
 

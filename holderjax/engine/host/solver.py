@@ -40,8 +40,8 @@ class Units(NamedTuple):
 class Solver:
     """Checked host samples, and what has been built on them."""
 
-    def __init__(self, samples: Samples) -> None:
-        self.samples, self._asked = samples, 0.0
+    def __init__(self, samples: Samples, one_call: bool = False) -> None:
+        self.samples, self._one_call, self._asked = samples, one_call, 0.0
         self._built: dict[Any, Any] = {}
         self._lock = threading.RLock()
         self.blur = single_blur(samples.geometry, samples.points)
@@ -110,7 +110,7 @@ class Solver:
         (anchors, columns), box_dim = self.samples.values.shape, self.samples.geometry.box_dim
         with using(device_for(is_small(anchors * columns, queries, box_dim))):
             if on_cpu := tuning.on_cpu():
-                kind = search.choose_on_cpu(anchors, queries, box_dim, columns)
+                kind = search.choose_on_cpu(anchors, queries, box_dim, columns, self._one_call)
             else:  # scan until the calls so far would have paid for compiling an index's search
                 self._asked += queries * columns
                 kind = search.choose(anchors, self._asked, box_dim)
@@ -137,7 +137,4 @@ class Solver:
 
     def _crowded(self, plan: Plan) -> bool:
         index: Any = self.indexes(plan)
-        leaves = self.once(
-            ("crowded", plan.devices), lambda: np.asarray(index.crowded_leaves).max()
-        )
-        return leaves > CROWDED_LEAVES
+        return np.asarray(index.crowded_leaves).max() > CROWDED_LEAVES
