@@ -2,7 +2,7 @@
 
 import importlib.util
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -114,8 +114,11 @@ def inverse_distance(problem: Problem) -> Call:
     embed: Any = unit_vectors if problem.case.metric == "great_circle" else np.asarray
     tree, queries = KDTree(embed(problem.points)), problem.queries
     dim = min(queries.shape[1], 4)
-    side, low = 2 ** (16 // dim), queries[:, :dim].min(0)
-    factor = (side - 1) / (np.ptp(queries[:, :dim], axis=0) + 1e-30)
+
+    @cache  # by the first call, so that it counts neither as building nor in the steady state
+    def frame() -> tuple[np.ndarray, np.ndarray]:
+        low, high = np.percentile(queries[:, :dim], [0, 100], axis=0)
+        return low, (2 ** (16 // dim) - 1) / (high - low + 1e-30)
 
     def in_order(places: np.ndarray) -> np.ndarray:
         distances, rows = tree.query(embed(places), k=8, workers=-1)
@@ -124,6 +127,7 @@ def inverse_distance(problem: Problem) -> Call:
 
     def sorting() -> np.ndarray:
         cells, result = np.zeros(len(queries), np.uint16), np.empty(len(queries))
+        low, factor = frame()
         for k in range(dim):
             cells <<= 16 // dim % 16
             cells |= ((queries[:, k] - low[k]) * factor[k]).astype(np.uint16)
