@@ -7,8 +7,9 @@ import platform
 import re
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from holderjax.engine.checks import default_float, is_traced
 from holderjax.engine.host import store
+from holderjax.engine.precision import working_in
 from holderjax.kernels import tuning
 
 Kernel = Callable[..., Any]
@@ -81,22 +83,45 @@ def _call(
     return program(arguments)
 
 
+@contextmanager
+def _unwatched() -> Iterator[None]:
+    """The caller's aids to debugging are for their own code. Ours has NaN in its idle rows."""
+    with (
+        jax.disable_jit(False),
+        jax.debug_nans(False),
+        jax.debug_infs(False),
+        jax.transfer_guard_host_to_device("allow"),
+    ):
+        yield
+
+
 class Program:
     def __init__(self, signature: Signature) -> None:
         self._signature, self._lock = signature, threading.Lock()
         self._executable: Any = None
 
     def __call__(self, arguments: Any) -> Any:
-        """With the executable of this process, or else of the store, or else of the compiler."""
         with self._lock:
             if self._executable is None:
-                key = _key(self._signature)
-                if key and (content := store.read(key)):
-                    # A backend may refuse a program in any way, and as late as its first run.
-                    with suppress(Exception):
-                        return self._load_and_run(content, arguments)
-                self._executable = self._compile(key, arguments)
-        return self._executable(*arguments)
+                # A new thread has none of the caller's JAX contexts, which could change it.
+                with ThreadPoolExecutor(1) as apart:
+                    loaded = apart.submit(self._prepare, arguments).result()
+                if loaded:
+                    return loaded[0]
+        with _unwatched():
+            return self._executable(*arguments)
+
+    def _prepare(self, arguments: Any) -> list[Any]:
+        """Load the executable, and give the results of its trial; or else compile it."""
+        mode, device = self._signature.mode, self._signature.devices[0]
+        with working_in(mode), jax.default_device(device), _unwatched():
+            key = _key(self._signature)
+            if key and (content := store.read(key)):
+                # A backend may refuse a program in any way, and as late as its first run.
+                with suppress(Exception):
+                    return [self._load_and_run(content, arguments)]
+            self._executable = self._compile(key, arguments)
+            return []
 
     def _load_and_run(self, content: bytes, arguments: Any) -> Any:
         devices, (code, takes, gives) = self._signature.devices, pickle.loads(content)

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 import pytest
 
+import holderjax as hj
 from holderjax.engine.host import programs, store
 from holderjax.engine.precision import working_in
 from holderjax.kernels import tuning
@@ -132,6 +133,14 @@ def test_the_store_drops_what_was_used_longest_ago(folder, monkeypatch):
 
 def test_a_kernel_can_be_called_in_a_trace():
     assert jax.jit(lambda rise: programs.call(ratio, rise, 2.0))(-3.0) == 1.5
+
+
+def test_the_callers_contexts_do_not_reach_a_program(compilations):
+    with jax.disable_jit(), jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
+        assert hj.pmse([[0, 0], [4, 0]], [1, 9], [1, 0]) == 3
+    with jax.debug_nans(True), jax.transfer_guard("disallow"):
+        assert hj.pmse([[0, 0], [4, 0]], [1, 9], [1, 0]) == 3
+    assert compilations
 
 
 SCRIPT = """
