@@ -26,7 +26,20 @@ def worker_count() -> int:
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Kept, since to start threads takes longer than a small call. A fork needs its own."""
-    return ThreadPoolExecutor(threads, NAME)
+    pool, all_started = ThreadPoolExecutor(threads, NAME), threading.Event()
+
+    def start_all() -> None:
+        try:
+            for _ in range(threads):
+                pool.submit(all_started.wait)
+        finally:
+            all_started.set()
+
+    # Ctrl-C in the main thread while it starts a worker would leave one that the pool does not
+    # know of, and the process could then never exit.
+    with ThreadPoolExecutor(1) as starter:
+        starter.submit(start_all).result()
+    return pool
 
 
 def in_parallel(task: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:

@@ -1,5 +1,7 @@
 """Where and how host jobs run. A GPU's code runs on any machine, under `gpu_layout`."""
 
+import subprocess
+import sys
 import threading
 from types import SimpleNamespace
 
@@ -155,6 +157,22 @@ def test_a_failing_task_stops_the_rest_and_leaves_none_running():
     count = len(started)
     release.wait(0.2)
     assert len(started) == count <= 2 * workers.worker_count() + 1
+
+
+def test_an_interrupt_while_threads_start_lets_the_process_exit():
+    script = """
+import jax, threading
+from holderjax.engine.host.workers import in_parallel
+jax.devices()  # which starts a thread of its own
+start = threading.Thread.start
+def interrupted(thread):
+    start(thread)
+    if threading.current_thread() is threading.main_thread():
+        raise SystemExit(7)
+threading.Thread.start = interrupted
+list(in_parallel(abs, range(9)))
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=30).returncode == 7
 
 
 def test_tasks_may_start_tasks():
