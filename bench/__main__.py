@@ -58,7 +58,7 @@ EXPERIMENTS: dict[str, Callable[..., claims.Record]] = {
 
 def experiment(name: str, settings: dict[str, Any], quick: bool, folder: Path) -> claims.Record:
     """`settings` are the experiment's arguments, and its `quick` table overrides some."""
-    preset = settings.pop("quick")
+    preset = settings.pop("quick", {})
     figure = Figure(figsize=(11, 4.5), dpi=130, layout="constrained")
     record = EXPERIMENTS[name](figure, **(settings | preset if quick else settings))
     figure.savefig(folder / f"{name}.png")
@@ -99,6 +99,9 @@ def main() -> None:
         parser.error(f"no method {', '.join(unknown)}; there are {', '.join(METHODS)}")
     if unknown := set(config) - {"sweep", *EXPERIMENTS}:
         parser.error(f"no experiment {', '.join(unknown)}; there are {', '.join(EXPERIMENTS)}")
+    slow = [name for name in config if name != "sweep" and "quick" not in config[name]]
+    if arguments.quick and slow:
+        parser.error(f"{slow[0]} has no quick preset. Give it one.")
     folder = arguments.output or Path("results") / arguments.config.stem
     folder.mkdir(parents=True, exist_ok=True)
 

@@ -45,6 +45,8 @@ def read_sweeps(config: dict[str, Any], quick: bool = False) -> list[Sweep]:
     """Each [[sweep]] is the product of its lists of `Case` fields, some of which `quick` resets."""
     sweeps = []
     for entry in config.get("sweep", []):
+        if quick and "quick" not in entry:
+            raise ValueError(f"sweep {entry['name']!r} has no quick preset. Give it one.")
         preset = entry.pop("quick", {})
         entry = entry | preset if quick else entry
         name, methods, plot = entry.pop("name"), entry.pop("methods"), entry.pop("plot", None)

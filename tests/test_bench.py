@@ -23,6 +23,22 @@ def test_configs_name_real_methods_and_experiments(config):
     )
 
 
+@pytest.mark.parametrize("config", sorted((ROOT / "configs").glob("*.toml")), ids=lambda p: p.stem)
+def test_every_config_has_a_quick_form(config):
+    def work(quick):
+        sweeps = read_sweeps(tomllib.loads(config.read_text()), quick)
+        return sum(len(s.methods) * case.queries for s in sweeps for case in s.cases)
+
+    assert work(quick=True) <= max(work(quick=False) / 4, 10_000)
+    for name, settings in tomllib.loads(config.read_text()).items():
+        assert name == "sweep" or settings["quick"]
+
+
+def test_a_sweep_without_a_quick_form_does_not_run_in_full():
+    with pytest.raises(ValueError, match="no quick preset"):
+        read_sweeps({"sweep": [{"name": "long", "methods": ["idw"]}]}, quick=True)
+
+
 @pytest.fixture
 def quickly(tmp_path):
     def run(stem):
