@@ -3,14 +3,17 @@
 import gc
 import inspect
 import os
+import re
 import signal
 import sys
+from collections.abc import Container
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 
 from holderjax import __version__
+from holderjax.cli.console import tolerate_any_encoding
 from holderjax.cli.options import COMMANDS
 
 app = typer.Typer(
@@ -21,12 +24,24 @@ app = typer.Typer(
 )
 
 
+def _as_options(message: str, parameters: Container[str]) -> str:
+    """The library writes an argument as `max_distance`, which a command calls --max-distance."""
+
+    def spelled(match: re.Match[str]) -> str:
+        return f"--{match[1].replace('_', '-')}" if match[1] in parameters else match[0]
+
+    return re.sub(r"`(\w+)`", spelled, message)
+
+
 def _register(options: Any) -> None:
     """A command whose parameters are the fields of `options`, its own first."""
     name = options.__name__.lower()
 
     def command(**given: Any) -> None:
-        import_module(f"{__name__}.{name}").run(options(**given))
+        try:
+            import_module(f"{__name__}.{name}").run(options(**given))
+        except ValueError as error:
+            raise ValueError(_as_options(str(error), given)) from error
 
     parameters = inspect.signature(options).parameters
     names = (key for kind in options.__mro__ for key in inspect.get_annotations(kind))
@@ -69,6 +84,7 @@ def run(arguments: list[str] | None = None) -> None:
 
 
 def main() -> None:
+    tolerate_any_encoding()
     # By default JAX takes 75% of a GPU, which a notebook beside this process may already hold.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     for name in ("SIGTERM", "SIGHUP"):  # unwind as on Ctrl-C, which removes unfinished files

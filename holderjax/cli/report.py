@@ -27,7 +27,7 @@ def working(what: str) -> Iterator[None]:
     console = Console(stderr=True)
     if not console.is_terminal:
         say(what)
-    with console.status(what):
+    with console.status(what, spinner="line" if console.options.ascii_only else "dots"):
         yield
 
 

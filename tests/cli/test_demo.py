@@ -1,9 +1,13 @@
+import io
 import json
 import os
 import subprocess
 import sys
 
+import pytest
 from matplotlib.image import imread
+
+from holderjax.cli.console import tolerate_any_encoding
 
 
 def test_demo(command):
@@ -38,3 +42,21 @@ def test_a_real_process_keeps_compiled_code_and_shows_no_traceback(tmp_path):
     assert failed.returncode == 1
     assert "No such file" in failed.stderr
     assert "Traceback" not in failed.stderr
+
+
+@pytest.mark.quick
+def test_help_prints_on_a_console_that_lacks_its_characters():
+    line = [sys.executable, "-m", "holderjax", "grid", "--help"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1251"}
+    assert b"Holder exponent" in subprocess.check_output(line, env=environment)
+
+
+def test_a_summary_prints_on_a_console_that_lacks_its_characters(command, monkeypatch):
+    with monkeypatch.context() as patch:
+        console = io.TextIOWrapper(io.BytesIO(), "cp1251")
+        patch.setattr(sys, "stdout", console)
+        patch.setattr(sys, "stderr", console)
+        tolerate_any_encoding()
+        assert command("grid t.csv --shape 3 -o ж東.npy").status == 0
+        console.seek(0)
+        assert "Wrote ж\\u6771.npy: 3 x 3 values" in console.read()
