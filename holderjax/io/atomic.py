@@ -12,6 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from holderjax.io.sidecars import sidecars_of
+
 HOST = f"{zlib.crc32(platform.node().encode()):08x}"
 SCRATCH = re.compile(rf"\.holderjax-{HOST}-(\d+)-\w+\.partial.*")
 
@@ -44,7 +46,10 @@ def naming(path: Path) -> Iterator[None]:
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
-    """A scratch file or folder that takes the place of `path` only if the block ends well."""
+    """A scratch file or folder that takes the place of `path` only if the block ends well.
+
+    What GDAL kept beside the old one goes with it.
+    """
     target = path.resolve()
     stem = f".holderjax-{HOST}-{os.getpid()}-{uuid.uuid4().hex[:8]}"
     scratch = target.with_name(f"{stem}.partial{path.suffix.lower()}")
@@ -62,5 +67,8 @@ def atomically(path: Path) -> Iterator[Path]:
                     _remove(old) if target.exists() else old.rename(target)
             else:
                 scratch.replace(target)
+            for name in {path, target}:  # a link has sidecars of its own
+                for stale in sidecars_of(name):
+                    stale.unlink(missing_ok=True)
     finally:
         _remove(scratch)
