@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from holderjax.engine.checks import check_choice, require_memory
-from holderjax.io.labels import Labels, parse_crs
+from holderjax.io.crs import crs_of, in_degrees, uses_lengths
+from holderjax.io.labels import Labels
 from holderjax.layers import Layers
 from holderjax.learn.fitted import fitted_of, names_of
 from holderjax.regions import plan_grid
@@ -43,7 +44,8 @@ def labelled_grid(
         coverage: Of the interval.
         max_distance: Places farther than this from every sample are NaN.
         hull: So are those outside the samples' convex hull.
-        crs: Whatever `pyproj.CRS` takes. It labels the coordinates and does not move them.
+        crs: Whatever `pyproj.CRS` takes. It labels the coordinates and does not move them. One in
+            degrees needs a model on the great circle, which is EPSG:4326 by default.
         name: Of the value.
 
     Example:
@@ -58,17 +60,15 @@ def labelled_grid(
     fitted = fitted_of(model)
     geometry = fitted.data.geometry
     geometry.grid_axes([[0.0]] * geometry.dim)  # refuses a metric that has no grid
-    geographic = geometry.metric == "great_circle"
-    grid = plan_grid(
-        fitted.data.points, geographic, region, spacing, shape, registration == "pixel"
-    )
     wanted = [layers] if isinstance(layers, str) else layers
     source = Layers(fitted, wanted, slope, coverage, max_distance, hull)
-    axis_names = names_of(model) or "xyz"[: geometry.dim]
+    points, axis_names = fitted.data.points, names_of(model) or "xyz"[: geometry.dim]
+    lengths = uses_lengths(wanted, slope, max_distance)
+    crs = crs_of(crs, points, axis_names, geometry, uses_lengths=lengths)
+    on_sphere, pixel = geometry.metric == "great_circle", registration == "pixel"
+    grid = plan_grid(points, on_sphere or in_degrees(crs), region, spacing, shape, pixel)
     names = [name, *source.names]
-    labels = Labels(
-        grid, axis_names, names, geographic, parse_crs(crs, geographic), source.provenance
-    )
+    labels = Labels(grid, axis_names, names, crs, source.provenance)
     require_memory(
         8 * grid.size * len(names), "The grid", "Use `holderjax grid`, which streams it."
     )
@@ -77,7 +77,7 @@ def labelled_grid(
         values[:, slab] = source.on(grid.axes_of(slab))
     coordinates: dict[str, Any] = {dim: (dim, *rest) for dim, rest in labels.coordinates.items()}
     if labels.crs:
-        coordinates["crs"] = (), 0, labels.crs.to_cf()
+        coordinates["crs"] = (), 0, labels.crs.mapping
     fields = zip(labels.fields.items(), values, strict=True)
     variables = {key: (labels.dims, layer, described) for (key, described), layer in fields}
     return xr.Dataset(variables, coordinates, labels.attributes)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 DEFAULT_NODES = {1: 1001, 2: 501, 3: 101}  # along the longest side
+MOST_AXES = max(DEFAULT_NODES)
 SLAB_NODES = 2**22
 MOST_NODES, MOST_ALONG, MOST_ACROSS = 10**12, 2**26, 2**24  # in all; on an axis; in one slice
 
@@ -81,20 +82,23 @@ def _bounding_region(points: np.ndarray, geographic: bool) -> np.ndarray:
     return box
 
 
+def too_many_axes(dim: int) -> str:
+    return f"A grid has at most {MOST_AXES} axes, but there are {dim} coordinates."
+
+
 def _region(points: np.ndarray, geographic: bool, given: Any) -> np.ndarray:
     dim = points.shape[1]
-    if dim > 3:
-        raise ValueError(
-            f"A grid has at most 3 axes, but there are {dim} coordinates. Choose some with "
-            "--coords."
-        )
+    if dim > MOST_AXES:
+        raise ValueError(f"{too_many_axes(dim)} Fit a model on fewer.")
     if given is None:
         return _bounding_region(points, geographic)
     if np.size(given) != 2 * dim:
-        raise ValueError(f"The region needs {2 * dim} numbers: the two ends of each coordinate.")
+        raise ValueError(f"`region` needs {2 * dim} numbers: the two ends of each coordinate.")
     region = np.array(given, float).reshape(dim, 2)
     if geographic and region[0, 0] > region[0, 1]:  # eastwards, across the seam
         region[0, 1] += 360
+    if geographic and np.abs(region[0]).max() > 720:
+        raise ValueError("`region` is in degrees here, since the coordinates are in degrees.")
     return region
 
 
@@ -108,17 +112,22 @@ def plan_grid(
     dim, ends = len(region), int(not pixel)
     if not (np.isfinite(region).all() and (low < high).all()):
         raise ValueError(
-            "--region must give each axis's low end and then its high end, as in --region=W,E,S,N."
+            "`region` must give each axis's low end and then its high end, as in W,E,S,N."
         )
     if spacing and shape:
-        raise ValueError("Give --spacing or --shape, not both.")
+        raise ValueError("Give `spacing` or `shape`, not both.")
     if len(spacing or shape or [0]) not in (1, dim):
         raise ValueError(
-            f"--spacing and --shape take one number, or one for each of the {dim} axes."
+            f"`spacing` and `shape` take one number, or one for each of the {dim} axes."
         )
     if spacing:
         if not all(0 < step < np.inf for step in spacing):
-            raise ValueError("--spacing must be positive.")
+            raise ValueError("`spacing` must be positive.")
+        if geographic and max(spacing[:2]) > (side := (high - low)[:2].max()) * (1 + 1e-6):
+            raise ValueError(
+                f"`spacing` is in degrees here, and {max(spacing[:2]):g} is more than the "
+                f"region's {side:.6g}. A kilometre is about 0.009 degrees of latitude."
+            )
         with np.errstate(over="ignore"):
             cells = np.maximum(np.ceil((high - low) / spacing - 1e-6), 1)
         reach = low + cells * spacing
@@ -127,7 +136,7 @@ def plan_grid(
     elif shape:
         counts = np.broadcast_to(shape, dim)
         if not all(float(n).is_integer() and n > ends for n in counts):
-            raise ValueError(f"--shape must be whole numbers, each at least {1 + ends}.")
+            raise ValueError(f"`shape` must be whole numbers, each at least {1 + ends}.")
     else:
         counts = (
             np.maximum(np.round((high - low) / (high - low).max() * (DEFAULT_NODES[dim] - 1)), 1)
@@ -140,7 +149,7 @@ def plan_grid(
     ):
         raise ValueError(
             f"A grid of {' × '.join(f'{n:,.0f}' for n in counts)} cannot fit. Use a larger "
-            "--spacing, a smaller --shape or a smaller --region."
+            "`spacing`, a smaller `shape` or a smaller `region`."
         )
     box = np.column_stack([low, high])
     if geographic and region[1, 1] <= 90 < box[1, 1]:  # grow southwards instead
@@ -148,7 +157,7 @@ def plan_grid(
     grid = Grid(box, tuple(int(n) for n in counts), pixel, not np.array_equal(box, region))
     if geographic and np.abs(grid.axes[1]).max() > 90:
         raise ValueError(
-            "The grid would pass a pole. Give a --region within latitudes -90 to 90 that the "
-            "spacing divides."
+            "The grid would pass a pole. Give a `region` within latitudes -90 to 90 that "
+            "`spacing`, in degrees, divides."
         )
     return grid

@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from holderjax.cli import models
-from holderjax.cli.options import Grid, numbers
+from holderjax.cli.options import Grid, numbers, words
 from holderjax.cli.outputs import figure_file, writing, wrote
 from holderjax.cli.report import conclude, progress, say
+from holderjax.cli.survey import Survey
 from holderjax.io import cluster
-from holderjax.io.labels import Labels, parse_crs
-from holderjax.io.output import GRIDS, check_outputs, require_space
+from holderjax.io.crs import Crs, crs_of, in_degrees, uses_lengths
+from holderjax.io.labels import Labels
+from holderjax.io.output import GRIDS, as_text, check_outputs, require_space
 from holderjax.io.pipeline import overlapped
-from holderjax.io.rasters import raster_file, widen
-from holderjax.regions import plan_grid
+from holderjax.io.rasters import geotiff_holds, raster_file, widen
+from holderjax.regions import MOST_AXES, plan_grid, too_many_axes
 
 MAP_NODES = 2**11  # along a side, of those that are kept for a map
 
@@ -36,40 +38,66 @@ def _map_file(path: Path, labels: Labels, model: models.Model) -> Iterator[Calla
         yield lambda slab, layers: keep(layers[0][-slab.start % up :: up, ::across].copy())
 
 
-def run(options: Grid) -> None:
-    started, outputs = time.perf_counter(), options.outputs
-    check_outputs(outputs, [options.samples], GRIDS)
-    suffixes = [path.suffix.lower() for path in outputs]
-    if options.coordinator:
-        if suffixes != [".zarr"]:
-            raise ValueError("Several processes can share only one output, a .zarr.")
-        cluster.join(options.coordinator, options.processes, options.process)
-    elif options.processes or options.process is not None:
-        raise ValueError("--processes and --process need a --coordinator.")
+def _crs(source: Survey | models.Model, options: Grid) -> Crs | None:
+    layers = [layer.lower() for layer in words(options.layers)]
+    return crs_of(
+        options.crs,
+        source.data.points,
+        source.schema.coords,
+        source.data.geometry,
+        metric_was_chosen=options.metric is not None,
+        uses_lengths=uses_lengths(layers, options.slope, options.max_distance),
+    )
 
+
+def _check_geotiff(dim: int, crs: Crs | None) -> None:
+    if dim != 2:
+        raise ValueError("A GeoTIFF has two axes. Write .nc or .zarr, or choose two with --coords.")
+    if crs and not geotiff_holds(crs):
+        raise ValueError(
+            "A GeoTIFF cannot hold this --crs. Write .nc or .zarr, which can, or give its EPSG "
+            "code if it has one."
+        )
+
+
+def run(options: Grid) -> None:
+    check_outputs(options.outputs, [options.samples], GRIDS)
+    if not options.coordinator:
+        if options.processes or options.process is not None:
+            raise ValueError("--processes and --process need a --coordinator.")
+        return _grid(options)
+    if [path.suffix.lower() for path in options.outputs] != [".zarr"]:
+        raise ValueError("Several processes can share only one output, a .zarr.")
+    cluster.join(options.coordinator, options.processes, options.process)
+    with cluster.leaving_together():
+        _grid(options)
+
+
+def _grid(options: Grid) -> None:
+    started, outputs = time.perf_counter(), options.outputs
+    suffixes = [path.suffix.lower() for path in outputs]
     source = models.open_samples(options.samples, options)
     models.check_drawable(source, outputs)
-    geographic = models.is_geographic(source)
+    if (dim := source.data.geometry.dim) > MOST_AXES:
+        raise ValueError(f"{too_many_axes(dim)} Choose some with --coords.")
+    crs, on_sphere = _crs(source, options), source.data.geometry.metric == "great_circle"
+    if {".tif", ".tiff"} & set(suffixes):
+        _check_geotiff(dim, crs)
     sizes = (numbers(getattr(options, key), f"--{key}") for key in ("region", "spacing", "shape"))
     region, spacing, shape = sizes
-    on_sphere = source.data.geometry.metric == "great_circle"
-    grid = plan_grid(
-        source.data.points, on_sphere, region, spacing, shape, options.registration == "pixel"
-    )
+    geographic, pixel = on_sphere or in_degrees(crs), options.registration == "pixel"
+    grid = plan_grid(source.data.points, geographic, region, spacing, shape, pixel)
     if grid.grew:
         box = ",".join(f"{end:.10g}" for end in grid.region.flat)
         say(f"The region grew to {box}, a whole number of cells")
-    if len(grid.shape) != 2 and {".tif", ".tiff"} & set(suffixes):
-        raise ValueError("A GeoTIFF has two axes. Write .nc or .zarr, or choose two with --coords.")
-    crs = parse_crs(options.crs, geographic)
     for path, suffix in zip(outputs, suffixes, strict=True):
         require_space(path, grid.size * {".png": 0, ".zarr": 1}.get(suffix, 8))
 
     model = models.fit(source, options, "exact", mapping=True)
     layers = models.layers_of(model, options)
     *axis_names, name = model.schema.labels
-    provenance = layers.provenance | {"samples_file": options.samples.name}
-    labels = Labels(grid, axis_names, [name, *layers.names], geographic, crs, provenance)
+    provenance = layers.provenance | {"samples_file": as_text(options.samples.name)}
+    labels = Labels(grid, axis_names, [name, *layers.names], crs, provenance)
     ends = np.full(2, np.nan)
 
     def opener(path: Path) -> Any:

@@ -5,13 +5,20 @@ import os
 import re
 import shutil
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 TABLES = (".csv", ".parquet", ".npy", ".nc", ".png")
 GRIDS = (*TABLES, ".tif", ".tiff", ".zarr")
 EXTRAS = {"rasterio": "geo", "pyproj": "geo", "zarr": "zarr"}
 NEEDS = {".tif": "rasterio", ".tiff": "rasterio", ".zarr": "zarr"}
+DEVICES = (
+    "con",
+    "prn",
+    "aux",
+    "nul",
+    *(f"{port}{k}" for port in ("com", "lpt") for k in range(10)),
+)
 
 
 def require(package: str, purpose: str) -> None:
@@ -70,16 +77,27 @@ def require_space(path: Path, size: float) -> None:
         )
 
 
-def distinct(names: Iterable[str]) -> list[str]:
-    """The names, with _2, _3 and so on after any that came before."""
-    taken: list[str] = []
+def distinct(names: Iterable[str], key: Callable[[str], str] = str) -> list[str]:
+    """The names, with _2, _3 and so on after any whose `key` came before."""
+    taken: dict[str, str] = {}
     for name in names:
         numbered = (f"{name}_{k}" if k > 1 else name for k in range(1, len(taken) + 2))
-        taken.append(next(new for new in numbered if new not in taken))
-    return taken
+        new = next(new for new in numbered if key(new) not in taken)
+        taken[key(new)] = new
+    return list(taken.values())
+
+
+def folder_names(names: Iterable[str]) -> list[str]:
+    """Names that stay apart where case is ignored, and that Windows does not keep for devices."""
+    return distinct([*DEVICES, *names], str.casefold)[len(DEVICES) :]
 
 
 def variable_name(name: str) -> str:
     """A name that NetCDF and GDAL accept."""
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     return re.sub(r"\W+", "_", letters).strip("_")[:200] or "value"
+
+
+def as_text(file_name: str) -> str:
+    """With a mark for each byte that is no character, since files record text as UTF-8."""
+    return file_name.encode(errors="replace").decode()

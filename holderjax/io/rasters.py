@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 
+from holderjax.io.crs import WGS84, Crs
 from holderjax.io.labels import Labels
 from holderjax.io.rows import array_file, row_file
 from holderjax.regions import mesh
@@ -32,7 +34,8 @@ def _rows(path: Path, labels: Labels) -> Iterator[Write]:
         for start in range(0, layers[0].size, ROWS_AT_ONCE):
             write_rows([column[start : start + ROWS_AT_ONCE] for column in columns])
 
-    with row_file(path, labels.column_names, labels.attributes) as write_rows:
+    attributes = labels.attributes | ({"crs_wkt": labels.crs.wkt} if labels.crs else {})
+    with row_file(path, labels.column_names, attributes) as write_rows:
         yield write
 
 
@@ -63,10 +66,10 @@ def _netcdf(path: Path, labels: Labels) -> Iterator[Write]:
             for dim in dims:
                 header.createDimension(dim, None if dim == dims[0] else len(coordinates[dim][0]))
             if labels.crs:
-                header.createDimension("scalar", 1)  # SciPy misplaces true scalars beside records
-                variable = header.createVariable("crs", "i", ("scalar",))
-                variable[:] = 0
-                describe(variable, labels.crs.to_cf())
+                variable = header.createVariable("crs", "i", ())
+                variable.data[()] = 0
+                vars(variable)["_shape"] = (1,)  # or SciPy would put it among the records
+                describe(variable, labels.crs.mapping)
             for dim, (axis, attributes) in coordinates.items():
                 variable = header.createVariable(dim, "d", (dim,))
                 variable[:] = axis[:1] if dim == dims[0] else axis
@@ -74,7 +77,8 @@ def _netcdf(path: Path, labels: Labels) -> Iterator[Write]:
             for (name, attributes), ends in zip(fields.items(), ranges, strict=True):
                 variable = header.createVariable(name, "d", dims)
                 variable[0] = np.zeros(plane)
-                describe(variable, attributes | {"_FillValue": np.nan, "actual_range": ends})
+                describe(variable, attributes | labels.links)
+                describe(variable, {"_FillValue": np.nan, "actual_range": ends})
         header.mode = "r"  # or it would write once more when collected
 
     def header_bytes() -> bytes:
@@ -105,13 +109,28 @@ def widen(ends: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.array([low, high])
 
 
+def geotiff_holds(crs: Crs) -> bool:
+    """GDAL drops or changes a CRS that GeoTIFF's keys cannot express, without a word."""
+    if crs is WGS84:
+        return True
+    import pyproj
+    import rasterio
+
+    with rasterio.Env(GDAL_PAM_ENABLED="NO"), rasterio.MemoryFile() as memory:
+        placed = {"crs": crs.wkt, "transform": rasterio.Affine.scale(2, -2)}
+        memory.open("GTiff", 1, 1, 1, dtype="uint8", **placed).close()
+        with memory.open() as file:
+            kept = file.crs and file.crs.to_wkt(version="WKT2_2019")
+    return bool(kept) and pyproj.CRS(crs.wkt).equals(kept, ignore_axis_order=True)
+
+
 @contextmanager
 def _geotiff(path: Path, labels: Labels) -> Iterator[Write]:
     import rasterio
 
     grid, bands = labels.grid, len(labels.fields)
     (width, height), (dx, dy), (x, y) = grid.shape, grid.spacing, grid.axes
-    crs = labels.crs.to_wkt() if labels.crs else "EPSG:4326" if labels.geographic else None
+    crs = labels.crs.wkt if labels.crs else None
     transform = rasterio.Affine(dx, 0, x[0] - dx / 2, 0, -dy, y[-1] + dy / 2)
     profile = {"crs": crs, "transform": transform, "dtype": "float64", "nodata": np.nan}
     incomplete = OSError("GDAL could not write all of it; the disk may be full")
@@ -139,6 +158,17 @@ def _geotiff(path: Path, labels: Labels) -> Iterator[Write]:
     rasterio.open(path).close()
 
 
+def _write_gdal_notes(store: Path, labels: Labels, crs: Crs) -> None:
+    """Older GDAL finds a store's CRS only here, or in an attribute that NetCDF cannot hold."""
+    notes = ElementTree.Element("PAMDataset")
+    x, y = len(labels.dims), len(labels.dims) - 1  # counted from 1 among an array's dimensions
+    order = f"{y},{x}" if crs.y_first else f"{x},{y}"
+    for name in labels.folders:
+        array = ElementTree.SubElement(notes, "Array", name=f"/{name}")
+        ElementTree.SubElement(array, "SRS", dataAxisToSRSAxisMapping=order).text = crs.wkt
+    ElementTree.ElementTree(notes).write(store / "pam.aux.xml")
+
+
 def create_store(path: Path, labels: Labels) -> None:
     """An empty Zarr grid, whose chunks no two slabs share."""
     import zarr
@@ -148,20 +178,19 @@ def create_store(path: Path, labels: Labels) -> None:
         attributes = attributes | {"_ARRAY_DIMENSIONS": [dim]}
         group.create_array(dim, data=axis, fill_value=None, attributes=attributes)
     if labels.crs:
-        attributes = labels.crs.to_cf() | {"_ARRAY_DIMENSIONS": []}
+        attributes = labels.crs.mapping | {"_ARRAY_DIMENSIONS": []}
         group.create_array(
             "crs", data=np.array(0, np.int32), fill_value=None, attributes=attributes
         )
     chunks = [grid.slab_height, *(min(n, 2**11) for n in grid.shape[-2::-1])]
-    for name, attributes in labels.fields.items():
-        projection = {"_CRS": {"wkt": labels.crs.to_wkt()}} if labels.crs else {}  # for GDAL
+    for name, attributes in labels.folders.items():
         group.create_array(
             name,
             shape=grid.shape[::-1],
             chunks=tuple(chunks),
             dtype=float,
             fill_value=np.nan,
-            attributes=attributes | projection | {"_ARRAY_DIMENSIONS": list(labels.dims)},
+            attributes=attributes | labels.links | {"_ARRAY_DIMENSIONS": list(labels.dims)},
         )
 
 
@@ -169,7 +198,8 @@ def store_writer(path: Path, labels: Labels) -> Write:
     import zarr
 
     group: Any = zarr.open_group(path, mode="r+")
-    arrays = [group[name].with_config({"write_empty_chunks": True}) for name in labels.fields]
+    with zarr.config.set({"array.write_empty_chunks": True}):
+        arrays = [group[name] for name in labels.folders]
 
     def write(slab: slice, layers: list[np.ndarray]) -> None:
         for array, layer in zip(arrays, layers, strict=True):
@@ -183,9 +213,11 @@ def finish_store(path: Path, labels: Labels) -> None:
     import zarr
 
     group: Any = zarr.open_group(path, mode="r")
-    if any(group[name].nchunks_initialized < group[name].nchunks for name in labels.fields):
+    if any(group[name].nchunks_initialized < group[name].nchunks for name in labels.folders):
         raise OSError("parts of the grid are missing; every process must see the same folder")
     zarr.consolidate_metadata(path)
+    if labels.crs:
+        _write_gdal_notes(path, labels, labels.crs)
 
 
 @contextmanager

@@ -44,7 +44,7 @@ def test_gdal_reads_values_place_and_crs(command, registration, transform, want)
             assert "exact" in raster.tags().values()
     f = hj.extend(*TRIANGLE)
     labelled = hj.labelled_grid(
-        f, [0, 6, 0, 4], spacing=2, registration=registration, name="height"
+        f, [0, 6, 0, 4], spacing=2, registration=registration, name="height", crs=32631
     )
     for stored in (xr.load_dataset("g.nc"), xr.load_dataset("g.zarr", engine="zarr")):
         xr.testing.assert_equal(stored.height, labelled.height)

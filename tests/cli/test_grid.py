@@ -7,8 +7,9 @@ import pytest
 import xarray as xr
 from matplotlib.image import imread
 
+import holderjax as hj
 from bench import reference, workloads
-from tests.support import assert_within
+from tests.support import TRIANGLE, assert_within
 
 PIXELS = [[2.23606798, 3.76393202, 4.13148291], [2.57223071, 3.29179607, 3.59348518]]
 NODES = [
@@ -90,7 +91,13 @@ def test_the_map_is_grey_only_far_from_the_samples(command, rng):
         ("t.csv -o t.csv", "also an input"),
         ("t.csv -o g.nc --spacing 1e-6", "cannot fit"),
         ("t.csv -o g.nc --spacing 1e-320", "cannot fit"),
-        ("t.csv -o g.nc --spacing -1", "positive"),
+        ("t.csv -o g.nc --spacing -1", "--spacing must be positive"),
+        ("t.csv -o g.nc --metric great_circle --spacing 1000", "--spacing is in degrees"),
+        ("t.csv -o g.nc --metric great_circle --spacing 30", "--spacing is in degrees"),
+        ("t.csv -o g.nc --metric great_circle --region=0,5000,0,3", "--region is in degrees"),
+        ("t.csv -o g.zarr --coordinator 127.0.0.1:1", "Give --processes and --process"),
+        ("t.csv -o g.zarr --coordinator localhost --processes 2 --process 0", "HOST:PORT"),
+        ("t.csv -o g.zarr --coordinator 127.0.0.1:1 --processes 2 --process 2", "counts from 0"),
         ("t.csv -o g.nc --spacing 1 --shape 3,3", "not both"),
         ("t.csv -o g.nc --shape 2.5,3", "whole numbers"),
         ("t.csv -o g.nc --shape 3x3", "commas between"),
@@ -116,6 +123,23 @@ def test_bad_input_is_one_clear_line_and_writes_nothing(command, line, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in command("grid " + line).status
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"spacing": 1, "shape": 3}, "Give `spacing` or `shape`, not both"),
+        ({"spacing": 0}, "`spacing` must be positive"),
+        ({"spacing": 1e-9}, "a larger `spacing`"),
+        ({"shape": 1}, "`shape` must be whole"),
+        ({"shape": [2, 3, 4]}, "`shape` take one number"),
+        ({"region": [4, 0, 0, 3]}, "`region` must give"),
+    ],
+)
+def test_python_errors_name_arguments(given, message):
+    with pytest.raises(ValueError, match=message) as error:
+        hj.labelled_grid(hj.extend(*TRIANGLE), **given)
+    assert "--" not in str(error.value)
 
 
 def test_real_soundings(command, data, rng):

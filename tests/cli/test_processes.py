@@ -117,21 +117,21 @@ assert {count for _, count in spans} == {1}
     subprocess.run([sys.executable, "-c", script], env=os.environ | ON_CPU, check=True)
 
 
-def pair(start, second=""):
+def pair(start, second="", silence=30):
     pytest.importorskip("zarr")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     line = f"grid t.csv -o g.zarr --shape 40,50 --coordinator {address} --processes 2 --process"
     small = "from holderjax import regions; regions.SLAB_NODES = 400\n"
-    if second:  # so that its death is noticed soon
-        small += "from holderjax.io import cluster; cluster.SILENCE_SECONDS = 10\n"
+    small += f"from holderjax.io import cluster; cluster.SILENCE_SECONDS = {silence}\n"
     return start(f"{line} 0", small), start(f"{line} 1", small + second)
 
 
 @pytest.mark.quick
 def test_two_processes_write_one_grid(start):
-    for process in pair(start):
+    # Collectives would give up on a late process, and listen on ports of their own.
+    for process in pair(start, "import jax; jax._src.lib._jax.make_gloo_tcp_collectives = None"):
         assert process.wait(120) == 0, process.stderr.read()
     found = xr.load_dataset("g.zarr", engine="zarr")
     want = hj.extend(*TRIANGLE).grid(found.x.values, found.y.values)
@@ -139,8 +139,27 @@ def test_two_processes_write_one_grid(start):
     assert files() == ["g.zarr", "t.csv"] and np.isfinite(want).all()
 
 
+@pytest.mark.slow
+def test_a_process_may_take_much_longer_to_fit(start):
+    slow = (
+        "import time; from holderjax.cli import models; fit = models.fit\n"
+        "models.fit = lambda *given, **named: time.sleep(45) or fit(*given, **named)"
+    )
+    for process in pair(start, slow):
+        assert process.wait(120) == 0, process.stderr.read()
+    assert xr.load_dataset("g.zarr", engine="zarr").height.notnull().all()
+
+
+@pytest.mark.slow
+def test_processes_with_different_jobs_both_say_so(start):
+    for process in pair(start, "import sys; sys.argv += ['--beta', '0.5']"):
+        assert process.wait(120) == 1 and "different samples" in process.stderr.read()
+    assert files() == ["t.csv"]
+
+
 def test_a_process_that_dies_fails_the_run(start):
     dying = "import os; from holderjax.layers import Layers; Layers.on = lambda *_: os._exit(9)"
-    first, second = pair(start, dying)
-    assert second.wait(120) == 9 and first.wait(120) != 0
+    first, second = pair(start, dying, silence=10)
+    assert second.wait(120) == 9 and first.wait(120) == 1
+    assert "Process 1 stopped" in first.stderr.read()
     assert files() == ["t.csv"]
