@@ -49,7 +49,10 @@ class Labels:
 
     @cached_property
     def fields(self) -> dict[str, dict[str, Any]]:
-        return self._fields(distinct)
+        def as_gdal_compares(name: str) -> str:  # it would take a field called CRS for the CRS
+            return "crs" if name.lower() == "crs" else name
+
+        return self._fields(lambda names: distinct(names, as_gdal_compares))
 
     @cached_property
     def folders(self) -> dict[str, dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -61,7 +62,9 @@ def test_erdas_overviews_go_with_the_raster_that_they_name(command, owner, kept)
 def test_a_store_can_be_copied_to_macos_and_windows(command, value, want):
     Path("s.csv").write_text(f"a,b,{value}\n0,0,1\n4,0,5\n0,3,2\n")
     line = f"grid s.csv -o g.zarr --coords a,b --value {value} --spacing 1 --layers slope"
-    assert command(f"{line} --crs EPSG:32631").status == 0
+    assert command(f"{line} --crs EPSG:32631 -o g.nc").status == 0
+    with warnings.catch_warnings(action="ignore"), rasterio.open("g.nc") as container:
+        assert len(container.subdatasets) == 2
     names = os.listdir("g.zarr")
     assert len({name.lower() for name in names} - {"aux"}) == len(names)
     found = xr.load_dataset("g.zarr", engine="zarr")[want]
