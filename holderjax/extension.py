@@ -69,7 +69,7 @@ class Extension:
         than that, no such function exists, and lower exceeds upper somewhere.
         """
         slope, columns = as_numbers(slope, "slope"), self._samples.values.shape[1]
-        slope = slope if is_traced(slope) else np.asarray(slope, float)
+        slope = slope.astype(float) if is_traced(slope) else np.asarray(slope, float)
         if slope.shape not in ((), (columns,)) or not (
             is_traced(slope) or np.all((slope >= 0) & (slope < np.inf))
         ):

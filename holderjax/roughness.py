@@ -78,7 +78,7 @@ def slopes(
 def _mass(weights: Any, count: int) -> Array | None:
     if weights is None:
         return None
-    weights = as_numbers(weights, "weights")
+    weights = as_numbers(weights, "weights").astype(float)
     if weights.shape != (count,) or not (
         is_traced(weights) or (0 < weights.sum() < np.inf and weights.min() >= 0)
     ):
@@ -117,7 +117,7 @@ def smoothness(
         (array([2., 3., 6., 6.]), 4.25, 3.0, 6.0)
     """
     check_choice("duplicates", duplicates, ("mean", "error", "keep"))
-    several = np.ndim(beta) == 1 and len(beta) > 0
+    several = as_numbers(beta, "beta").ndim == 1 and len(beta) > 0
     if isinstance(values, Extension):
         if several or beta != 1 or metric != "euclidean" or scale is not None:
             raise ValueError(

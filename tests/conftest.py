@@ -22,6 +22,30 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 gc.set_threshold(100_000)  # tracing makes millions of objects that last
+# The package must work for callers who forbid implicit conversions.
+jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_numpy_dtype_promotion", "strict")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def learners_may_promote():
+    """The programs of `learn` still convert implicitly. Delete this once they do not."""
+    strictly = programs.Program._compile
+
+    def compile_program(program, *arguments):
+        if not program._signature.kernel.__module__.startswith("holderjax.learn"):
+            return strictly(program, *arguments)
+        with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+            return strictly(program, *arguments)
+
+    programs.Program._compile = compile_program
+
+
+@pytest.fixture(autouse=True)
+def the_benchmark_may_promote(request):
+    """One method in `bench` still broadcasts implicitly. Delete this once it does not."""
+    with jax.numpy_rank_promotion("allow" if request.path.name == "test_bench.py" else "raise"):
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -58,7 +58,8 @@ def _newton(columns: Array, weights: Array, cost: Array, width: Array) -> Array:
     count, mixture = columns.shape[1], weights @ columns
     probability = smoothing.probability(mixture, cost, width)
     gradient = columns @ (1 - probability) / (count * cost)
-    hessian = (columns * ((probability > 0) & (probability < 1))) @ columns.T
+    undecided = ((probability > 0) & (probability < 1)).astype(float)
+    hessian = (columns * undecided[None]) @ columns.T
     hessian = hessian / (2 * width * count * cost)
     hessian += 1e-9 * (jnp.trace(hessian) + 1) * jnp.eye(COLUMNS)
     move = _on_simplex(hessian, -gradient - hessian @ weights) - weights

@@ -15,6 +15,7 @@ from jax import lax
 from holderjax.abstain.contract import Response, Space
 from holderjax.abstain.tables import require_members
 from holderjax.engine.checks import Array, require_memory
+from holderjax.kernels.arrays import iota
 
 
 def _ranked(training: np.ndarray, labels: np.ndarray, test: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -47,13 +48,14 @@ class StumpSpace(Space):
         below = jax.vmap(lambda rank: _below(rank, self.predicted, probability, cuts))(self.ranks)
         gains = jnp.where(self.allowed, jnp.stack([below[:, -1:] - below, below], 1), -jnp.inf)
         feature, downwards, cut = jnp.unravel_index(gains.argmax(), gains.shape)
-        return _response((self.ranks[feature] >= cut) != downwards, self.predicted, probability)
+        positive = (self.ranks[feature] >= cut.astype(jnp.int32)) != (downwards > 0)
+        return _response(positive, self.predicted, probability)
 
     def worst_losses(self) -> Array:
-        ranks, cut = jnp.asarray(self.ranks)[:, None], jnp.arange(self.allowed.shape[-1])
+        ranks, cut = jnp.asarray(self.ranks)[:, None], iota(self.allowed.shape[-1])
         first = jnp.where(self.allowed, cut, len(cut)).min(-1, keepdims=True)
         last = jnp.where(self.allowed, cut, -1).max(-1, keepdims=True)
-        as_above = self.predicted != jnp.array([[False], [True]])
+        as_above = self.predicted[None] != jnp.array([[False], [True]])
         return jnp.where(as_above, ranks < last, ranks >= first).any((0, 1)).astype(float)
 
 
@@ -101,10 +103,10 @@ class IntervalSpace(Space):
             )
 
         _, lowest, where = lax.associative_scan(least, (self.leads, below[self.order], self.order))
-        gains = jnp.where(self.partners >= 0, below - lowest[self.partners], -jnp.inf)
+        gains = jnp.where(self.partners >= 0, below[None] - lowest[self.partners], -jnp.inf)
         group, right = jnp.unravel_index(gains.argmax(), gains.shape)
-        left = where[self.partners[group, right]]
-        return _response((self.rank >= left) & (self.rank < right), self.predicted, probability)
+        left, rank = where[self.partners[group, right]], self.rank.astype(int)
+        return _response((rank >= left) & (rank < right), self.predicted, probability)
 
 
 def interval_fields(

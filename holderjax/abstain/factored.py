@@ -61,7 +61,8 @@ def step(state: State, rows: Array, floor: Array, cost: Array) -> State:
         return start(rows[:1], cost)._replace(best=best, width=width, root=root / jnp.sqrt(size))
 
     def accept() -> State:
-        downhill, memory = optax.scale_by_lbfgs(MEMORY).update(-gradient, state.memory, root)
+        with jax.numpy_dtype_promotion("standard"):  # optax mixes the types of its counters
+            downhill, memory = optax.scale_by_lbfgs(MEMORY).update(-gradient, state.memory, root)
         promise = -(downhill * gradient).sum()
         moved = State(
             best, state.stuck, width, root, height, -downhill, promise, jnp.ones(()), memory
@@ -74,4 +75,5 @@ def step(state: State, rows: Array, floor: Array, cost: Array) -> State:
 
     rose = height >= state.height + 1e-4 * state.step * state.promise
     blurred = value - lower > cost * probability.mean() + bound - value
-    return lax.switch(rose * (1 + blurred), [retreat, accept, lambda: afresh(width / 4)])
+    move = jnp.where(rose, jnp.where(blurred, 2, 1), 0)
+    return lax.switch(move, [retreat, accept, lambda: afresh(width / 4)])

@@ -23,7 +23,7 @@ class Lens(NamedTuple):
     centre: Array
 
     def levels(self, point: Array) -> Array:
-        return (self.curvature * (point - self.centre) ** 2).sum(1)
+        return (self.curvature * (point[None] - self.centre) ** 2).sum(1)
 
     def deepest(self) -> Array:
         """The point at which the greater of the two levels is least."""
@@ -46,7 +46,8 @@ class Lens(NamedTuple):
         curvature = self.curvature.mean(0)
         origin = (self.curvature * self.centre).mean(0) / curvature
         units = jnp.sqrt(jnp.maximum(1 - self.levels(origin).mean(), 1e-14) / curvature)
-        return Lens(self.curvature * units**2, (self.centre - origin) / units), origin, units
+        lens = Lens(self.curvature * units[None] ** 2, (self.centre - origin[None]) / units[None])
+        return lens, origin, units
 
     def matrices(self) -> Array:
         """For `relax`: the unit ball that holds a rounded lens, then the two constraints."""
@@ -62,7 +63,7 @@ class Lens(NamedTuple):
     def chord(self, point: Array, direction: Array) -> Array:
         """The least and greatest multiple of `direction` that can be added to a feasible point."""
         square = self.curvature @ direction**2 + 1e-300
-        half = (self.curvature * (point - self.centre)) @ direction
+        half = (self.curvature * (point[None] - self.centre)) @ direction
         root = jnp.sqrt(jnp.maximum(half**2 + square * (1 - self.levels(point)), 0))
         return jnp.stack([((-half - root) / square).max(), ((root - half) / square).min()])
 
@@ -73,14 +74,15 @@ class Lens(NamedTuple):
 
     def extent(self, direction: Array) -> Array:
         """Bounds on direction·x, for a unit direction and a rounded lens."""
-        middle, half = self.centre @ direction, jnp.sqrt((direction**2 / self.curvature).sum(1))
+        middle = self.centre @ direction
+        half = jnp.sqrt((direction[None] ** 2 / self.curvature).sum(1))
         return jnp.stack([(middle - half).max(), (middle + half).min()]).clip(-1, 1)
 
     def onto_both(self, point: Array, metric: Array) -> Array:
         """Gauss-Newton steps towards both boundaries, along where `metric` is large."""
 
         def step(_: int, point: Array) -> Array:
-            jacobian = 2 * self.curvature * (point - self.centre)
+            jacobian = 2 * self.curvature * (point[None] - self.centre)
             (a, b), (_, c) = jacobian @ metric @ jacobian.T
             first, second = self.levels(point) - 1
             pull = jnp.stack([c * first - b * second, a * second - b * first]) / (a * c - b * b)

@@ -34,6 +34,7 @@ class Segments(NamedTuple):
 
 def _clipped(least: Array, value: Array, found: Breaks, limit: Array) -> tuple[Array, Array]:
     """Slopes above the `least` and heights above the `value`, stopped where they reach `limit`."""
+    least, value = least[None], value[None]
     slope, rise = jnp.maximum(found.slope - least, 0), jnp.maximum(found.height - value, 0)
     before, under = (jnp.pad(a[:-1], ((1, 0), (0, 0))) for a in (slope, rise))
     room = jnp.maximum(limit - value, 0)
@@ -48,9 +49,9 @@ def _hull(slope: Array, loss: Array) -> tuple[Array, Array]:
 
     def wrap(carry: tuple[Array, ...]) -> tuple[Array, ...]:
         number, spent, gained, widths, rates = carry
-        gain, ahead = loss - gained, jnp.maximum(slope - spent, 1e-14)
+        gain, ahead = loss - gained[None], jnp.maximum(slope - spent[None], 1e-14)
         rate = jnp.where(gained < enough, (gain / ahead).max(0), 0)
-        reached = jnp.where(gain >= rate * ahead * (1 - 1e-12), loss, gained).max(0)
+        reached = jnp.where(gain >= rate[None] * ahead * (1 - 1e-12), loss, gained).max(0)
         width = jnp.where(rate > 0, (reached - gained) / rate, 0)
         return (
             number + 1,

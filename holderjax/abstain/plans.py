@@ -60,7 +60,7 @@ class Goal(NamedTuple):
 
 def _floor(space: Space, cost: Array) -> Array:
     """A loss that stands in for an unbounded one: any above the cost has the same optimum."""
-    return jnp.zeros(()) if space.unbounded is None else 2 * cost * space.unbounded
+    return jnp.zeros(()) if space.unbounded is None else jnp.where(space.unbounded, 2 * cost, 0)
 
 
 def _respond(space: Space, probability: Array, cost: Array) -> Response:
@@ -116,7 +116,7 @@ def _solve(space: Space, goal: Goal, method: str) -> Plan:
     count, cost = len(space.prediction), goal.cost
     if method == "closed":
         probability, mixture = space.closed_form(cost)
-        probability = jnp.maximum(probability, _floor(space, cost) > 0)
+        probability = jnp.where(_floor(space, cost) > 0, 1, probability)
         best = Bracket.start(count, cost).offer(probability, space.oracle(probability).bound, cost)
         best = best.raised(smoothing.lower(mixture + _floor(space, cost), cost))
     elif method == "factored":
@@ -124,7 +124,7 @@ def _solve(space: Space, goal: Goal, method: str) -> Plan:
     else:
         solver: Any = columns if method == "columns" else ellipsoid
         best = _iterate(space, goal, solver.ask, solver.tell, solver.start(count, cost)).best
-    probability = jnp.maximum(best.probability, _floor(space, cost) > 0)
+    probability = jnp.where(_floor(space, cost) > 0, 1, best.probability)
 
     start = Rounding(Bracket.start(count, cost), jnp.asarray(False), probability, best.lower)
     near = goal._replace(gap=jnp.maximum(goal.gap, best.upper - best.lower), calls=len(THRESHOLDS))

@@ -44,7 +44,8 @@ def _step(objective: Array, basis: Array, now: Iterate) -> Iterate:
 
     def direction(matrix_aim: Array, vector_aim: Array) -> tuple[Iterate, Array, Array]:
         """The next iterate; and the products of the changes, for the corrector."""
-        right = (basis * matrix_aim).sum((1, 2)) + jnp.pad(vector_aim, (1, 0), constant_values=-1)
+        right = (basis * matrix_aim[None]).sum((1, 2))
+        right += jnp.pad(vector_aim, (1, 0), constant_values=-1)
         move = jnp.linalg.solve(system, right)
         dual_move = jnp.tensordot(move, basis, 1)
         moment_move = matrix_aim - moments - moments @ dual_move @ inverse

@@ -76,7 +76,7 @@ def _branch(
     lens: Lens, node: Node, mean: Array, covariance: Array, axis: Array
 ) -> tuple[Node, Node]:
     in_use = jnp.arange(SLABS) < node.used
-    likeness = jnp.abs(node.directions @ axis) * in_use
+    likeness = jnp.where(in_use, jnp.abs(node.directions @ axis), 0)
     variance = ((node.directions @ covariance) * node.directions).sum(1)
     reuse = likeness.max() > 0.9
     new = ~reuse & (node.used < SLABS)
@@ -84,7 +84,8 @@ def _branch(
     direction = jnp.where(new, axis, node.directions[slab])
     low, high = jnp.where(new, lens.extent(axis), node.ends[slab])
     cut = jnp.clip(jnp.nan_to_num(direction @ mean), 0.9 * low + 0.1 * high, 0.1 * low + 0.9 * high)
-    node = node._replace(directions=node.directions.at[slab].set(direction), used=node.used + new)
+    used = node.used + new.astype(int)
+    node = node._replace(directions=node.directions.at[slab].set(direction), used=used)
     below, above = (node.ends.at[slab].set(jnp.stack(pair)) for pair in ((low, cut), (cut, high)))
     return node._replace(ends=below), node._replace(ends=above)
 
@@ -119,7 +120,7 @@ def _search(
         covariance = moments[:-1, :-1] - jnp.outer(mean, mean)
         spectrum, axes = jnp.linalg.eigh(covariance)
         middle, spread = lens.drawn_in(mean, inner), axes @ jnp.sqrt(jnp.maximum(spectrum, 0))
-        chord = middle + lens.chord(middle, axes[:, -1])[:, None] * axes[:, -1]
+        chord = middle[None] + jnp.outer(lens.chord(middle, axes[:, -1]), axes[:, -1])
         # Where the optimum is not unique, only a point on both boundaries reaches it.
         starts = jnp.stack([mean - spread, mean + spread])
         corners = jax.vmap(lens.onto_both, (0, None))(starts, covariance + 1e-12 * jnp.eye(dim))
@@ -176,7 +177,7 @@ def maximise(
         jnp.stack([jnp.ones(dim), jnp.maximum(curvature, 1e-30)]),
         jnp.stack([jnp.zeros(dim), (centre - origin) @ root @ turn]),
     ).rounded()
-    origin, axes = origin + whiten @ turn @ shift, whiten @ turn * units
+    origin, axes = origin + whiten @ turn @ shift, whiten @ turn * units[None]
     matrix, linear, constant = objective
     matrix = (matrix + matrix.T) / 2
     base = origin @ matrix @ origin + linear @ origin + constant
@@ -242,7 +243,7 @@ def cdt(
     named = {"objective": objective, "first": first, "second": second}
     if any(not isinstance(q, tuple | list) or len(q) != 3 for q in named.values()):
         raise ValueError("Give each quadratic as (A, b, c), for x·Ax + b·x + c.")
-    dim = max(np.size(objective[1]), 1)
+    dim = max(as_numbers(objective[1], "objective").size, 1)
     quadratics = [_checked(quadratic, name, dim) for name, quadratic in named.items()]
     limits = check_number("tolerance", tolerance), int(check_number("max_nodes", max_nodes))
     return in_float64(maximise, *quadratics, *limits)

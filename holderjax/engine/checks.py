@@ -9,6 +9,7 @@ import numpy as np
 
 Array = Any  # NumPy's or JAX's
 ROWS_NAMED = 5
+UNEVEN = "{name} must be numbers in rows of one length: {error}"
 
 
 def is_traced(*trees: Any) -> bool:
@@ -23,7 +24,7 @@ def default_float() -> np.dtype[Any]:
 def as_numbers(data: Any, name: str) -> Array:
     """An array of real numbers, not copied if it is one already. Missing entries become NaN."""
     if isinstance(data, list | tuple) and data and isinstance(data[0], jax.Array):
-        data = jnp.asarray(data)
+        return _as_jax(data, name)
     if np.ma.isMaskedArray(data):
         data = np.ma.filled(data.astype(float), np.nan)
     try:
@@ -32,12 +33,23 @@ def as_numbers(data: Any, name: str) -> Array:
             array = data.to_numpy(float, na_value=np.nan)
         elif array.dtype == object:
             array = array.astype(float)
+    except jax.errors.TracerArrayConversionError:  # somewhere in nested lists
+        return _as_jax(data, name)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be numbers in rows of one length: {error}") from None
+        raise ValueError(UNEVEN.format(name=name, error=error)) from None
     if array.dtype.kind not in "fiub" and not jnp.issubdtype(array.dtype, jnp.floating):
         held = "text" if array.dtype.kind in "US" else array.dtype
         raise ValueError(f"{name} must be real numbers, not {held}. Convert them to float first.")
     return array
+
+
+def _as_jax(entries: Any, name: str) -> Array:
+    try:
+        with jax.numpy_dtype_promotion("standard"):  # a list may mix integers and floats
+            array = jnp.asarray(entries)
+    except (TypeError, ValueError) as error:
+        raise ValueError(UNEVEN.format(name=name, error=error)) from None
+    return as_numbers(array, name)
 
 
 def check_choice(name: str, given: Any, choices: Sequence[str]) -> None:

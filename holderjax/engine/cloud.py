@@ -16,7 +16,7 @@ from holderjax.engine.host.indexes import build_indexes
 from holderjax.engine.model import padded
 from holderjax.engine.samples import Samples, clean_samples, read_samples
 from holderjax.kernels import nearby, nets, search
-from holderjax.kernels.arrays import bucket
+from holderjax.kernels.arrays import bucket, like
 from holderjax.kernels.cones import Steepest
 from holderjax.kernels.metrics import Space
 
@@ -157,7 +157,7 @@ class Cloud:
     def distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Between positions, which broadcast."""
         space, unit = self.question[0].space, self.question[1]
-        ends = self.samples.points[first], self.samples.points[second]
+        ends = self.samples.points[like(first, second)], self.samples.points[like(second, first)]
         return np.sqrt(self.run(_squared, space, *ends)) * unit
 
 

@@ -17,7 +17,7 @@ from holderjax.engine.checks import (
     is_traced,
 )
 from holderjax.kernels import sphere
-from holderjax.kernels.arrays import is_jax, namespace
+from holderjax.kernels.arrays import is_jax, like, namespace
 from holderjax.kernels.cones import Steepest
 from holderjax.kernels.metrics import (
     MAX_COLUMNS,
@@ -64,8 +64,10 @@ class Geometry:
         return {"beta": self.beta, "metric": self.metric, "scale": scale}
 
     def with_beta(self, beta: Any) -> "Geometry":
-        if is_traced(beta) and not beta.ndim:
-            return replace(self, beta=beta, fixed_beta=None)
+        if is_traced(beta):
+            if as_numbers(beta, "beta").ndim:
+                raise ValueError("beta must be one number in (0, 1].")
+            return replace(self, beta=beta.astype(float), fixed_beta=None)
         beta = check_number("beta", beta, 0, 1, "(]")
         return replace(self, beta=beta, fixed_beta=beta if beta in (1, 0.5) else None)
 
@@ -141,7 +143,7 @@ class Geometry:
             space = Precomputed(scale.astype(dtype))
         elif isinstance(self.metric, str):
             low, high = corners(points)
-            extent = self.along_axes(xp.asarray(high - low, float)).max()
+            extent = self.along_axes(xp.asarray(high, float) - xp.asarray(low, float)).max()
             # A power of two rounds nothing, so distances that tie for the caller still do.
             extent = extent if xp is np else lax.stop_gradient(extent)
             unit = xp.ldexp(xp.ones_like(extent), xp.frexp(extent)[1])
@@ -153,9 +155,8 @@ class Geometry:
 
     def along_axes(self, lengths: Array) -> Array:
         """Bounds along the scaled axes, from lengths along the caller's."""
-        return (
-            abs(self.scale) * lengths if self.scale.ndim < 2 else (abs(self.scale) * lengths).sum(1)
-        )
+        scaled = abs(self.scale) * like(lengths, self.scale)
+        return scaled if self.scale.ndim < 2 else scaled.sum(1)
 
 
 def corners(points: Array) -> tuple[Array, Array]:
@@ -205,7 +206,7 @@ def check_geometry(
 
 def _check_scale(given: Any, metric: Metric, dim: int) -> Array:
     scale = as_numbers(1.0 if given is None else given, "scale")
-    scale = scale if is_traced(scale) else np.array(scale, float)
+    scale = scale.astype(float) if is_traced(scale) else np.array(scale, float)
     if metric == "precomputed" and given is not None:
         raise ValueError("Precomputed distances take no scale: apply it before computing them.")
     if metric == "great_circle" and scale.ndim:

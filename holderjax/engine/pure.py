@@ -55,12 +55,12 @@ def run_grid(
             f"A grid of {count:,} nodes is too large for JAX input. Pass the axes as NumPy arrays."
         )
     size = min(count, tuning.current().window)
+    single = all(axis.dtype == jnp.float32 for axis in axes)
+    ticks = [jnp.asarray(axis, jnp.float32 if single else float) for axis in axes]
 
     def one_window(start: Array) -> list[Array]:
         positions = reversed(jnp.unravel_index(start + iota(size), shape))
-        nodes = jnp.stack(
-            [jnp.asarray(axis)[i] for axis, i in zip(axes, positions, strict=True)], -1
-        )
+        nodes = jnp.stack([axis[i] for axis, i in zip(ticks, positions, strict=True)], -1)
         return run(samples, model, request, nodes)
 
     if not count:

@@ -111,6 +111,12 @@ def expand(tree: Tree, axis: int | tuple[int, ...]) -> Tree:
     return each(lambda a: jnp.expand_dims(a, axis), tree)
 
 
+def like(array: Any, other: Any) -> Any:
+    """With new axes in front, up to those of `other`. The caller may forbid implicit ones."""
+    missing = np.ndim(other) - np.ndim(array)
+    return array[(None,) * missing] if np.ndim(array) and missing > 0 else array
+
+
 def append(queue: Tree, filled: Array, items: Tree, keep: Array) -> tuple[Tree, Array]:
     """Write the `items` to `keep` after the first `filled` of `queue`, in order."""
     rank = jnp.cumsum(keep, dtype=jnp.int32)
@@ -156,7 +162,7 @@ def tag(score: Array, label: Array, labels: int) -> Array:
 
     An integer maximum of these is several times faster than `argmax` or a float maximum.
     """
-    return bits(score) & -labels | label.astype(bits(score).dtype)
+    return bits(score) & -labels | like(label, score).astype(bits(score).dtype)
 
 
 def label_of(key: Array, labels: int) -> Array:

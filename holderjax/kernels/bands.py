@@ -117,7 +117,7 @@ class BandsIndex:
         else:
             image = question.space.embed(queries, self.origin).clipped()
             lifted = materialise(jnp.hstack(_lifted(image)).T)
-            slack = image.slack + self.factor.slack
+            slack = image.slack[None] + self.factor.slack
         span = min(span, capacity)
 
         def one_span(step: Array, keys: Array) -> Array:
@@ -145,7 +145,7 @@ class BandsIndex:
 
         def among_nearest(_: Array, pair: Pair) -> Pair:
             cone = materialise(question.cone(self.anchors, queries, pair))
-            cone = cone._replace(contact=jnp.asarray(NO_CONTACT, values.dtype))
+            cone = expand(cone, 0)._replace(contact=jnp.asarray(NO_CONTACT, values.dtype))
             sides = (
                 question.excess(cone, sign * (values - cone.apex), squared) for sign in (-1, 1)
             )
@@ -172,7 +172,9 @@ class BandsIndex:
         bands = group(self.anchors, band_width(len(self.rows)))
         size, band_count = squared.shape
         wide = expand(cone, 1)
-        rise = jnp.maximum(bands.values[:, -1] - wide.apex, wide.apex - bands.values[:, 0])
+        rise = jnp.maximum(
+            bands.values[None, :, -1] - wide.apex, wide.apex - bands.values[None, :, 0]
+        )
         clear = question.excess(wide, rise + question.rise_error(cone), take(squared, rows)) <= 0
         items, total = compact(materialise(~clear & (iota(size) < live)[:, None]))
         fitting = max(NUMBERS_AT_ONCE // bucket(row_width(bands.sites)), 1)

@@ -46,15 +46,25 @@ def arrive(
     points = sent.points() if isinstance(sent, Nodes) else sent.astype(jnp.float64)
     points, place = space.canonical(points), None
     if frame is not None:
-        order, place = order_by(curve_codes(space, frame, (points, None)), count)
+        order, place = order_by(_codes(space, frame, points), count)
         points = take(points, order)
     coarse = materialise(points.astype(dtype))
-    fine = None if exact or dtype == jnp.float64 else (points - coarse).astype(dtype)
+    fine = (
+        None
+        if exact or dtype == jnp.float64
+        else (points - coarse.astype(jnp.float64)).astype(dtype)
+    )
     return Batch(points, (coarse, fine), count, place)
 
 
 def codes_of(space: Space, frame: Frame, points: Array) -> Array:
-    return curve_codes(space, frame, (space.canonical(points.astype(jnp.float64)), None))
+    return _codes(space, frame, space.canonical(points.astype(jnp.float64)))
+
+
+def _codes(space: Space, frame: Frame, points: Array) -> Array:
+    """Of float64 points, whatever the precision of the search."""
+    space, frame = jax.tree.map(lambda a: a.astype(jnp.float64), (space, frame))
+    return curve_codes(space, frame, (points, None))
 
 
 def as_sent(results: Any, place: Array) -> Any:

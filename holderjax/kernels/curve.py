@@ -38,7 +38,8 @@ def hilbert(axes: tuple[Array, ...]) -> Array:
 def frame_rows(count: Any, xp: Any = jnp) -> Any:
     """Rows spread over `count` queries, at steps that no regular layout repeats."""
     share = np.arange(FRAME_SAMPLES) * (5**0.5 - 1) / 2 % 1
-    return (xp.asarray(share, xp.float32) * (count - 1)).astype(xp.int32 if xp is jnp else int)
+    last = xp.asarray(count - 1, xp.float32)
+    return (xp.asarray(share, xp.float32) * last).astype(xp.int32 if xp is jnp else int)
 
 
 class Frame(NamedTuple):

@@ -83,9 +83,9 @@ def summarise(image: Image, values: Array, size: int) -> Patch:
 
     spread = axes[: dim + 1] - axes[: dim + 1].mean(-1, keepdims=True)
     # Fused with their sum, the products take ten times as long on CPU.
-    moments = materialise(spread[:dim, None] * spread).sum(-1)
+    moments = materialise(spread[:dim, None] * spread[None]).sum(-1)
     ridge = RIDGE * sum(moments[k, k] for k in range(dim)) + limits.tiny**0.75
-    matrix = [[moments[j, k] + ridge * (j == k) for k in range(dim)] for j in range(dim)]
+    matrix = [[moments[j, k] + ridge * int(j == k) for k in range(dim)] for j in range(dim)]
     gradient = materialise(_solve(matrix, list(moments[:, dim])))
 
     plane = sum(

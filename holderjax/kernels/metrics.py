@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from holderjax.kernels import sphere
-from holderjax.kernels.arrays import is_jax, namespace
+from holderjax.kernels.arrays import is_jax, like, namespace
 
 # One array a coordinate vectorises best; with many coordinates, one array [..., d] does.
 Coordinates = Any
@@ -74,7 +74,7 @@ def _transform(scale: Array, coordinates: Coordinates) -> Coordinates:
     """Multiply by a number for each axis, or by a matrix."""
     if not isinstance(coordinates, tuple):
         if scale.ndim == 1:
-            return coordinates * scale
+            return coordinates * like(scale, coordinates)
         if not is_jax(coordinates, scale):
             return coordinates @ scale.T
         return jnp.matmul(coordinates, scale.T, precision="highest")
@@ -159,6 +159,7 @@ class Space:
         return self, self.sites(coarse, fine)
 
     def offset(self, sites: Sites, origin: Sites) -> Coordinates:
+        origin = jax.tree.map(lambda a: like(a, jax.tree.leaves(sites)[0]), origin)
         return _refine(jax.tree.map(operator.sub, sites.coarse, origin.coarse), sites, origin)
 
     def squared(self, queries: Sites, anchors: Sites) -> Array:
@@ -264,7 +265,8 @@ class Custom(Space):
 
     def squared(self, queries: Sites, anchors: Sites) -> Array:
         between = jnp.vectorize(self.function, signature="(d),(d)->()")
-        distance = between(*(_transform(self.scale, s.coarse) for s in (queries, anchors)))
+        first, second = (_transform(self.scale, s.coarse) for s in (queries, anchors))
+        distance = between(like(first, second), like(second, first))
         distance = distance.astype(self.scale.dtype)
         # A negative square wins every search and then turns to NaN, so a broken metric shows.
         return jnp.where(distance >= 0, distance * distance, -1)

@@ -24,7 +24,7 @@ def natively(function: Callable[..., Result], count: Array, *arguments: Any) -> 
 
     def reading_all(count: Array, *arguments: Any) -> Result:
         # XLA aborts on an argument that such a call never reads.
-        firsts = [(a.ravel()[0] != 0).astype(jnp.int32) for a in jax.tree.leaves(arguments)]
+        firsts = [a.ravel()[0].astype(bool).astype(jnp.int32) for a in jax.tree.leaves(arguments)]
         return function(jnp.where(count < 0, sum(firsts), count), *arguments)
 
     @sequential_vmap  # a batched update would be a scatter

@@ -92,7 +92,7 @@ def _nearest_after(
         key = jnp.where((key > last_key) | ((key == last_key) & (row > last_row)), key, unseen)
         least = materialise(key.min(1))
         first = jnp.where(key == least[:, None], row, LAST).min(1)
-        slot = jnp.where(live[:, None], tile[:, None] * lanes + iota(lanes), size)
+        slot = jnp.where(live[:, None], tile[:, None] * lanes + iota(lanes)[None], size)
         keys = best[0].at[slot].min(least, mode="drop")
         first = jnp.where(least == keys.at[slot].get(mode="clip"), first, LAST)
         return keys, jnp.where(keys < best[0], LAST, best[1]).at[slot].min(first, mode="drop")
@@ -159,7 +159,7 @@ def neighbours(index: Index, space: Space, count: Array, k: int) -> Array:
     def by_tree(start: Array, live: Array) -> Array:
         own = jnp.minimum(start + iota(block), count - 1)
         first = jnp.maximum(jnp.minimum(own - WINDOW // 2, count - WINDOW), 0)
-        squared = -closest(own, first[:, None] + iota(WINDOW))[0]
+        squared = -closest(own, first[:, None] + iota(WINDOW)[None])[0]
         radii = jnp.sqrt(squared + jnp.finfo(squared.dtype).tiny).T.astype(
             index.anchors.values.dtype
         )

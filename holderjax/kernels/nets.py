@@ -42,7 +42,7 @@ def _earliest_within(
         )
         width, inside = leaves.values.shape[1], jnp.sqrt(space.squared(own, other)) <= radius
         offer = materialise(jnp.where(inside & live[:, None, None], own.payload, LAST).min(1))
-        slot = leaf[:, None] * width + iota(width)
+        slot = leaf[:, None] * width + iota(width)[None]
         return least.at[slot.ravel()].min(offer.ravel(), mode="promise_in_bounds")
 
     def one_block(number: Array, least: Array) -> Array:

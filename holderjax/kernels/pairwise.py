@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from holderjax.kernels.arrays import expand
+from holderjax.kernels.arrays import expand, like
 from holderjax.kernels.cones import Question, crossing
 from holderjax.kernels.metrics import Limbs
 
@@ -25,7 +25,8 @@ def weights(question: Question, points: Limbs, queries: Limbs) -> Array:
 
 def _tensors(values: Array, weight: Array) -> tuple[Array, Array]:
     """F_x(u, v) and R_x(u, v) as [..., n, n, k], from values [n, k] and weights [..., n]."""
-    return crossing(values[:, None], values, weight[..., None, None], weight[..., None, :, None])
+    low, high = weight[..., None, None], weight[..., None, :, None]
+    return crossing(like(values[:, None], low), like(values, high), low, high)
 
 
 @jax.jit

@@ -13,6 +13,7 @@ from holderjax.kernels.arrays import (
     expand,
     iota,
     label_of,
+    like,
     materialise,
     score_of,
     tag,
@@ -57,7 +58,7 @@ def leaf_keys(
     """How far anchors break cones, tagged with their `position` in a leaf and with their side."""
     rise = question.rise(sites, anchors, cone)
     excess = question.excess(cone, jnp.abs(rise), question.space.squared(sites, anchors.sites))
-    return tag(excess, 2 * position + (rise > 0), 2 * width)
+    return tag(excess, 2 * like(position, rise) + (rise > 0).astype(jnp.int32), 2 * width)
 
 
 def offers(key: Array, leaf: Array, width: int, capacity: int) -> tuple[Array, Array]:
@@ -66,7 +67,7 @@ def offers(key: Array, leaf: Array, width: int, capacity: int) -> tuple[Array, A
     # Dropping two exponent bits leaves room to rank the offers above 26 bits of anchor.
     least = jnp.asarray(jnp.finfo(excess.dtype).eps / 256, excess.dtype)
     rank = (bits(at_most(at_least(excess, least), 2.0**31)) - bits(least)) << 2
-    offer = rank & -capacity | leaf * width + (label >> 1)
+    offer = rank & -capacity | (leaf * width + (label >> 1)).astype(rank.dtype)
     return jnp.where(excess > 0, offer, NONE), label & 1 > 0
 
 
@@ -104,6 +105,6 @@ def scan_leaves(
     wide = expand(sites, 1), expand(cone, 1), expand(anchors, 2)
     key = leaf_keys(question, *wide, iota(width)[:, None], width).max(1)
     offer, above = offers(materialise(key), leaf[:, None], width, leaves.values.size)
-    slot = (tile[:, None] + above * jnp.int32(tiles)) * lanes + iota(lanes)
+    slot = (tile[:, None] + above.astype(jnp.int32) * tiles) * lanes + iota(lanes)[None]
     slot = jnp.where((offer != NONE) & live[:, None], slot, len(board))
     return board.at[slot.ravel()].max(offer.ravel(), mode="drop", wrap_negative_indices=False)

@@ -83,7 +83,7 @@ def normalised(values: Any, xp: Any = jnp) -> tuple[Any, Any]:
     low = values.min(0)
     spread = values.max(0) - low
     spread = xp.where(spread > 0, spread, 1)
-    return (values - low) / spread - 0.5, spread
+    return (values - low[None]) / spread[None] - 0.5, spread
 
 
 @partial(jax.jit, static_argnames="search")

@@ -65,7 +65,7 @@ class Seeder:
         )
         own_leaf, shared_leaves = levels + 1, levels + 2
         second = jnp.where(by_leaf, jnp.where(from_root, 1, own_leaf), shared_leaves)
-        beside = take(rows, middle)[:, None] // stride + iota(FAN) - FAN // 2 + 1
+        beside = take(rows, middle)[:, None] // stride + iota(FAN)[None] - FAN // 2 + 1
         pilots = jnp.clip(beside, 0, (self.count - 1) // stride) * stride
 
         def one_round(state: tuple[Array, Pair]) -> tuple[Array, Pair]:
@@ -73,7 +73,7 @@ class Seeder:
 
             def candidates(end: Array, solved: Array, extremes: Array) -> Array:
                 run = jnp.where(number == own_leaf, leaf, take(end, middle) // tree.leaf)
-                in_leaf = run[:, None] * tree.leaf + iota(FAN) * tree.leaf // FAN
+                in_leaf = run[:, None] * tree.leaf + iota(FAN)[None] * tree.leaf // FAN
                 on_path = take(extremes, row(broods, number - 1))
                 later = jnp.where(number < own_leaf, on_path, in_leaf)
                 return jnp.where(number == 0, take(solved, pilots), later)
@@ -95,6 +95,6 @@ class Seeder:
         # Both sides in one array, so that the distance is compiled once.
         rows = jnp.stack(candidates, -1)
         wide, cone, offered = *expand((sites, cone), (1, 2)), take(self.anchors, rows)
-        rise = question.rise(wide, offered, cone) * jnp.array([-1, 1], cone.apex.dtype)
+        rise = question.rise(wide, offered, cone) * jnp.array([[[-1, 1]]], cone.apex.dtype)
         excess = question.excess(cone, rise, question.space.squared(wide, offered.sites))
         return replace(pair, Pair(*strongest(excess, rows).T))

@@ -142,7 +142,7 @@ class Sequential:
         def leaf_at(number: Array) -> Array:
             return jnp.where(on_own, row(own, number), row(leaves.numbers, number))
 
-        total = jnp.where(on_own, jnp.int32(1) + (own[0] != own[1]), leaves.total)
+        total = jnp.where(on_own, 1 + (own[0] != own[1]).astype(jnp.int32), leaves.total)
         found = self._scan(sites, cone, leaf_at, total)
         breakers = Pair(*(jnp.where(settled, NONE, end) for end in found))
         moved = materialise(pivot(pair, breakers, cone))
@@ -200,7 +200,7 @@ class Sequential:
                     suspect = materialise(row(ungroup(tree.nodes), node))
                     opened = may_break(question, suspect, each_lane).any()
                 numbers = with_row(leaves.numbers, leaves.total, tree.below(node) - tree.broods)
-                return Leaves(numbers, leaves.total + opened)
+                return Leaves(numbers, leaves.total + opened.astype(jnp.int32))
 
             leaves = _over_bits(jnp.where(of_leaves, suspects, 0), confirm, walk.leaves)
             walk = Walk(walk.stack, walk.height - 1, leaves)

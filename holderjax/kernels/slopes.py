@@ -157,11 +157,9 @@ def averages(slope: Any, mass: Any, xp: Any = jnp) -> tuple[Any, Any, Any]:
     """
     if mass is None:
         ranked = xp.sort(slope, axis=0)[::-1]
-        return (
-            slope.mean(0),
-            (ranked * xp.arange(1, len(slope) + 1)[:, None]).max(0) / len(slope),
-            ranked[0],
-        )
+        as_steep = xp.arange(1, len(slope) + 1, dtype=slope.dtype if xp is jnp else int)
+        return slope.mean(0), (ranked * as_steep[:, None]).max(0) / len(slope), ranked[0]
+    mass = mass.astype(slope.dtype) if xp is jnp else mass
     slope = xp.where(mass[:, None] > 0, slope, 0)
     order = xp.argsort(slope, axis=0)[::-1]
     ranked = xp.take_along_axis(slope, order, 0)

@@ -66,7 +66,8 @@ def wrap(longitude: Any) -> Any:
 def canonical(points: Any) -> Any:
     """Points [n, 2] with one spelling for each place."""
     xp, longitude, latitude = namespace(points), wrap(points[:, 0]), points[:, 1]
-    longitude = xp.where(longitude == 180, -180, longitude) * (abs(latitude) != 90)
+    off_poles = (abs(latitude) != 90).astype(longitude.dtype)
+    longitude = xp.where(longitude == 180, -180, longitude) * off_poles
     return xp.stack([longitude, latitude], 1)
 
 

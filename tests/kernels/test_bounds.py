@@ -21,7 +21,7 @@ def opened(points, values, queries, apex, slope, order=2.0, beta=1.0):
 
     @jax.jit
     def bound(question, anchors, values, queries, apex, slope):
-        probe = Probe(point_patch(queries, apex), slope, 2.0**-22)
+        probe = expand(Probe(point_patch(queries, apex), slope, 2.0**-22), 0)
         return may_break(question, expand(summarise(anchors, values, SIZE), 1), probe)
 
     question = Steepest(Normed(np.ones(2), order), Exponent(beta, 1 if beta == 1 else None), 0.0)

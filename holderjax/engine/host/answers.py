@@ -59,7 +59,7 @@ def _doubtful(table: Table, request: Request, found: Answer, points: Array) -> A
         far = (rise * farther > ENVELOPE_SHARE) | (farther > beyond)
     matters = rise * table.blur**table.beta > span * tolerances(np.float32)[1] / 2
     sample = take(table.points, jnp.where(low_weight <= high_weight, found.low, found.high))
-    beside = (nearer <= (2 * table.blur) ** table.beta) & (sample != points).any(-1)
+    beside = (nearer <= (2 * table.blur) ** table.beta) & (sample != points[None]).any(-1)
     return far | (matters & beside)
 
 
@@ -68,6 +68,7 @@ def finish(
 ) -> tuple[list[Array], Array]:
     """The fields [k, m] that were asked for, and the queries whose answer is not certain."""
     low, high = (weight.astype(jnp.float64) for weight in found[2:4])
+    found = found._replace(low_weight=low, high_weight=high)
     doubtful = ~found.settled | jnp.isnan(low + high)
     if table.points is not None:
         doubtful |= _doubtful(table, request, found, points)
