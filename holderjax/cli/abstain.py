@@ -11,14 +11,14 @@ from holderjax.abstain import mma
 from holderjax.abstain.models import abstainer
 from holderjax.cli.options import Abstain
 from holderjax.cli.outputs import figure_file, writing, wrote
-from holderjax.cli.reading import Tally, dialect, mention_renaming, naming_lines
+from holderjax.cli.queries import tally_of_queries
+from holderjax.cli.reading import mention_renaming, naming_lines, query_dialect
 from holderjax.cli.report import conclude, working
 from holderjax.cli.survey import load_survey
 from holderjax.engine.checks import check_number
 from holderjax.io.annotated import annotated_file
-from holderjax.io.columns import match
 from holderjax.io.output import TABLES, check_outputs
-from holderjax.io.reader import read_table
+from holderjax.io.read.reader import read_table
 from holderjax.learn.methods import Settings
 
 ADDED = ["prediction", "abstain"]
@@ -29,8 +29,8 @@ def run(options: Abstain) -> None:
     check_outputs(options.outputs, [options.train, options.test], TABLES)
     check_number("--cost", 1 if options.cost is None else options.cost, ends="()")
     survey = load_survey(options.train, options)
-    table = read_table(options.test, dialect(options))
-    tally = Tally(table, match(table, survey.schema))
+    table = read_table(options.test, query_dialect(options, options))
+    tally = tally_of_queries(table, options, survey.schema, survey.data)
     queries, complete = tally.take(table)
     tally.report("Declined")
     if not complete.any():
@@ -54,7 +54,7 @@ def run(options: Abstain) -> None:
     def opener(path: Path) -> Any:
         if path.suffix == ".png":
             return figure_file(path, made, draw)
-        return annotated_file(path, table, ADDED, made)
+        return annotated_file(path, table, tally.columns, ADDED, made)
 
     mention_renaming(table, ADDED)
     with writing(options.outputs, opener) as write:

@@ -14,7 +14,7 @@ from holderjax.cli.outputs import figure_file, writing, wrote
 from holderjax.cli.report import conclude, progress, say
 from holderjax.cli.survey import Survey
 from holderjax.io import cluster
-from holderjax.io.crs import Crs, crs_of, in_degrees, uses_lengths
+from holderjax.io.crs import Crs, crs_of, in_degrees, parse_crs, uses_lengths
 from holderjax.io.labels import Labels
 from holderjax.io.output import GRIDS, as_text, check_outputs, require_space
 from holderjax.io.pipeline import overlapped
@@ -39,11 +39,16 @@ def _map_file(path: Path, labels: Labels, model: models.Model) -> Iterator[Calla
 
 
 def _crs(source: Survey | models.Model, options: Grid) -> Crs | None:
-    layers = [layer.lower() for layer in words(options.layers)]
+    layers, own = [layer.lower() for layer in words(options.layers)], source.schema.crs
+    if own and options.crs and not parse_crs(own).equals(parse_crs(options.crs), True):
+        raise ValueError(
+            f"The samples are in {parse_crs(own).name}, and --crs does not move them. Leave it "
+            "out, or reproject them first."
+        )
     return crs_of(
-        options.crs,
+        options.crs or own,
         source.data.points,
-        source.schema.coords,
+        source.schema.meant,
         source.data.geometry,
         metric_was_chosen=options.metric is not None,
         uses_lengths=uses_lengths(layers, options.slope, options.max_distance),

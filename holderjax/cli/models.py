@@ -7,14 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from holderjax.cli.options import Fitting, Layering, Method, words
+from holderjax.cli.options import Fitting, Layering, Method, Querying, words
 from holderjax.cli.reading import naming_lines
 from holderjax.cli.report import say, working
 from holderjax.cli.survey import Survey, load_survey
 from holderjax.engine.samples import warn_if_lopsided
-from holderjax.io.columns import Schema
 from holderjax.io.models import read_model
-from holderjax.io.reader import SPREADSHEETS, numbered
+from holderjax.io.read.columns import Schema
+from holderjax.io.read.reader import FOREIGN, PARQUET
+from holderjax.io.read.table import numbered
 from holderjax.layers import Layers
 from holderjax.learn.dataset import Dataset
 from holderjax.learn.fitted import Fitted, fitted_of, names_of
@@ -78,9 +79,9 @@ def _load(path: Path, options: Fitting) -> Model:
         raise ValueError(f"{path} measures by precomputed distances. Use it from Python.")
     schema = Schema(names or numbered(dim), "value", bool(names), list(range(dim)), dim)
     schema = Schema(**notes["schema"]) if notes else schema
-    if options.coords:
-        if len(words(options.coords)) != dim:
-            raise ValueError(f"{path} has {dim} coordinates, so --coords must name {dim} columns.")
+    if options.coords and len(words(options.coords)) != dim:
+        raise ValueError(f"{path} has {dim} coordinates, so --coords must name {dim} columns.")
+    if options.coords and not isinstance(options, Querying):  # they label a grid's axes
         schema = schema._replace(coords=words(options.coords), has_header=True)
     say(
         f"Loaded {path}: {fitted.trained.settings.method}, from {len(fitted.data):,} samples of "
@@ -91,10 +92,10 @@ def _load(path: Path, options: Fitting) -> Model:
 
 def open_samples(path: Path, options: Fitting) -> Survey | Model:
     suffix = path.suffix.lower()
-    tabular = suffix in (*SPREADSHEETS, ".npy", ".parquet") or not path.is_file()
+    tabular = suffix in (*FOREIGN, *PARQUET, ".npy") or not path.is_file()
     if suffix == ".npz" or (not tabular and zipfile.is_zipfile(path)):
         return _load(path, options)
-    return load_survey(path, options)
+    return load_survey(path, options, getattr(options, "crs", None))
 
 
 def _choose(survey: Survey, settings: Settings) -> Settings:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar, dataclass_transform
 
 from typer import Argument, Option
 
-options = dataclass(frozen=True, kw_only=True)
+T = TypeVar("T")
 Metric = StrEnum("Metric", "euclidean manhattan chebyshev great_circle")
 Method = StrEnum("Method", "exact relabel boosted auto")
 Loss = StrEnum("Loss", "squared absolute")
@@ -15,8 +15,14 @@ Model = StrEnum("Model", "holder exact linear quadratic")
 Registration = StrEnum("Registration", "node pixel")
 
 SAMPLES = "A table: delimited text (.gz too, or - for standard input), .parquet or .npy."
+SEPARATORS = "a character, or comma, semicolon, tab, bar, space, or gaps for two spaces or more."
 Samples = Annotated[Path, Argument(metavar="SAMPLES", help=SAMPLES)]
 SamplesOrModel = Annotated[Path, Argument(metavar="SAMPLES", help=f"{SAMPLES} Or a saved model.")]
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+def options(kind: type[T]) -> type[T]:
+    return dataclass(frozen=True, kw_only=True)(kind)
 
 
 def option(help: str, *names: str, metavar: str | None = None) -> Any:
@@ -36,7 +42,9 @@ def numbers(text: str | None, name: str) -> list[float] | None:
         raise ValueError(f"{name} takes numbers with commas between them, not {text!r}.") from None
 
 
-def words(text: str | None) -> list[str]:
+def words(given: str | list[str] | None) -> list[str]:
+    """Those between commas, in an option or in all its repeats."""
+    text = ",".join(given) if isinstance(given, list) else given
     return [word.strip() for word in text.split(",")] if text else []
 
 
@@ -48,13 +56,14 @@ class Summarised:
 @options
 class Reading(Summarised):
     coords: Annotated[
-        str | None,
+        list[str] | None,
         option(
             "The coordinate columns. Default: those named like x,y or lon,lat.", metavar="A,B,..."
         ),
     ] = None
     value: Annotated[
-        str | None, option("The value column. Default: the last other numeric one.", metavar="NAME")
+        list[str] | None,
+        option("The value column. Default: the last other numeric one.", metavar="NAME"),
     ] = None
     beta: Annotated[float, option("The Hölder exponent, above 0 and at most 1.")] = 1.0
     metric: Annotated[
@@ -66,12 +75,33 @@ class Reading(Summarised):
     ] = None
     nodata: Annotated[
         list[str] | None,
-        option("A cell that stands for no value, such as -9999. Repeat it for several."),
+        option(
+            "A cell that stands for no value, such as -9999. Repeat it for several. "
+            "With none, every number is data."
+        ),
     ] = None
     decimal: Annotated[
         str | None, option("The decimal mark, if the file leaves it unclear.", metavar=".|,")
     ] = None
     encoding: Annotated[str, option("The encoding of text files.")] = "utf-8"
+    separator: Annotated[str | None, option(f"What parts the samples' cells: {SEPARATORS}")] = None
+    header: Annotated[
+        str | None, option("The line that names the samples' columns.", metavar="LINE|none")
+    ] = None
+    skip: Annotated[int, Option(min=0, help="Lines to pass over at the top of the samples.")] = 0
+
+
+@options
+class Querying:
+    query_coords: Annotated[
+        str | None,
+        option("The queries' columns for the samples' coordinates.", metavar="A,B,..."),
+    ] = None
+    query_separator: Annotated[str | None, option("As --separator, for the queries.")] = None
+    query_header: Annotated[
+        str | None, option("As --header, for the queries.", metavar="LINE|none")
+    ] = None
+    query_skip: Annotated[int, Option(min=0, help="As --skip, for the queries.")] = 0
 
 
 @options
@@ -147,7 +177,7 @@ class Grid(Layering):
 
 
 @options
-class Predict(Layering):
+class Predict(Layering, Querying):
     """Add a prediction and its slope to each row of a table."""
 
     samples: SamplesOrModel
@@ -187,7 +217,7 @@ class Validate(Reading):
 
 
 @options
-class Abstain(Reading):
+class Abstain(Reading, Querying):
     """Predict a test set that may come from elsewhere, and choose the rows to decline."""
 
     train: Annotated[Path, Argument(metavar="TRAIN", help=SAMPLES)]

@@ -12,27 +12,29 @@ import numpy as np
 from holderjax.cli import models
 from holderjax.cli.options import Predict
 from holderjax.cli.outputs import figure_file, writing, wrote
-from holderjax.cli.reading import Tally, dialect, mention_renaming, naming_lines
+from holderjax.cli.queries import query_options, tally_of_queries
+from holderjax.cli.reading import mention_renaming, naming_lines, query_dialect
 from holderjax.cli.report import conclude, progress
 from holderjax.io.annotated import annotated_file
-from holderjax.io.columns import match, matrix
-from holderjax.io.output import TABLES, check_outputs
+from holderjax.io.output import TABLES, as_text, check_outputs
 from holderjax.io.pipeline import overlapped
-from holderjax.io.reader import STANDARD_INPUT, read_runs
-from holderjax.io.table import Table
+from holderjax.io.read.columns import Columns
+from holderjax.io.read.reader import read_runs
+from holderjax.io.read.table import Table
+from holderjax.io.read.text import STANDARD_INPUT
 
 MAP_POINTS = 2**16  # of each run of rows, that are kept for a map
 
 
 @contextmanager
-def _map_file(path: Path, model: models.Model, columns: list[int]) -> Iterator[Callable[..., None]]:
+def _map_file(path: Path, model: models.Model, columns: Columns) -> Iterator[Callable[..., None]]:
     def draw(plot: Any, axes: list[Any], kept: list[Any]) -> None:
         places, values = map(np.concatenate, zip(*kept, strict=True))
         plot.points(axes[0], places, values, model.data.points, **models.map_context(model))
 
     def thin(run: Table, layers: list[np.ndarray]) -> None:
         step = len(run) // MAP_POINTS + 1
-        keep(matrix(run, columns)[::step].copy(), layers[0][::step].copy())
+        keep(columns.read(run)[::step].copy(), layers[0][::step].copy())
 
     with figure_file(path, model.fitted.provenance, draw) as keep:
         yield thin
@@ -45,19 +47,20 @@ def run(options: Predict) -> None:
         raise ValueError("Only one of SAMPLES and QUERIES can come from standard input.")
     source = models.open_samples(options.samples, options)
     models.check_drawable(source, outputs)
-    runs = read_runs(options.queries, dialect(options))
+    asking = query_options(options, options, isinstance(source, models.Model))
+    runs = read_runs(options.queries, query_dialect(options, asking))
     first = next(runs)
-    tally = Tally(first, match(first, source.schema))
+    tally = tally_of_queries(first, asking, source.schema, source.data)
 
     model = models.fit(source, options, "exact")
     layers = models.layers_of(model, options, always=["slope"])
     added, answered = ["prediction", *layers.names], 0
-    provenance = layers.provenance | {"samples_file": options.samples.name}
+    provenance = layers.provenance | {"samples_file": as_text(options.samples.name)}
 
     def opener(path: Path) -> Any:
         if path.suffix == ".png":
-            return _map_file(path, model, list(tally.columns))
-        return annotated_file(path, first, added, provenance)
+            return _map_file(path, model, tally.columns)
+        return annotated_file(path, first, tally.columns, added, provenance)
 
     def compute(item: tuple[Table, np.ndarray]) -> list[np.ndarray]:
         nonlocal answered

@@ -1,24 +1,48 @@
 """Saying what was read, and naming lines of a file in errors."""
 
+import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
-from holderjax.cli.options import Reading
+from holderjax.cli.options import SEPARATORS, Querying, Reading
 from holderjax.cli.report import say
 from holderjax.engine.checks import ROWS_NAMED, AboutRows, RowError, name_rows
-from holderjax.io.columns import matrix
 from holderjax.io.output import distinct
-from holderjax.io.reader import Dialect
-from holderjax.io.table import Table
+from holderjax.io.read.columns import Columns
+from holderjax.io.read.separator import NAMED
+from holderjax.io.read.table import Dialect, Table
 
-SENTINELS = (-99999, -32768, -9999, -999.25, -999, -99, 9999, 99999)
+
+def _dialect(
+    options: Reading, prefix: str, separator: str | None, header: str | None, skip: int
+) -> Dialect:
+    if options.decimal not in (None, ".", ","):
+        raise ValueError(f"--decimal must be . or , but is {options.decimal!r}.")
+    if separator is not None:
+        separator = (NAMED | {"\\t": "\t"}).get(separator.lower(), separator)
+        if separator not in NAMED.values() and not re.fullmatch(r'[^\w"\n.+-]', separator):
+            raise ValueError(f"{prefix}separator must be {SEPARATORS}")
+    if header is not None and not re.fullmatch(r"(?i)none|[1-9]\d*", header):
+        raise ValueError(f"{prefix}header must be the number of a line, from 1, or none.")
+    line = None if header is None else int(header) if header.isdecimal() else 0
+    if line and line <= skip:
+        raise ValueError(
+            f"{prefix}header counts from the top of the file, so it must exceed {prefix}skip."
+        )
+    nodata = tuple(options.nodata or ())
+    return Dialect(options.decimal, options.encoding, nodata, separator, line, skip, prefix)
 
 
-def dialect(options: Reading) -> Dialect:
-    return Dialect(options.decimal, options.encoding, tuple(options.nodata or ()))
+def sample_dialect(options: Reading) -> Dialect:
+    return _dialect(options, "--", options.separator, options.header, options.skip)
+
+
+def query_dialect(options: Reading, queries: Querying) -> Dialect:
+    own = queries.query_separator, queries.query_header, queries.query_skip
+    return _dialect(options, "--query-", *own)
 
 
 def _in_file(problem: AboutRows, table: Table, rows: np.ndarray) -> str:
@@ -54,18 +78,18 @@ class Lines:
 class Tally:
     """What has been read of some columns of a table, over all its runs."""
 
-    def __init__(self, table: Table, columns: Sequence[int]) -> None:
-        self.table, self.columns = table, columns
-        self.rows, self.incomplete, self.notes = 0, Lines(), Lines()
-        self.low, self.high = np.full(len(columns), np.inf), np.full(len(columns), -np.inf)
+    def __init__(self, table: Table, columns: Columns) -> None:
+        self.table, self.columns, count = table, columns, len(columns.used)
+        self.rows, self.incomplete, self.passed = 0, Lines(), Lines()
+        self.low, self.high = np.full(count, np.inf), np.full(count, -np.inf)
 
     def take(self, run: Table) -> tuple[np.ndarray, np.ndarray]:
         """The columns as numbers, and which rows have them all."""
-        data = matrix(run, self.columns)
+        data = self.columns.read(run)
         finite = np.isfinite(data).all(1)
         self.rows += len(run)
         self.incomplete.add(run.places[~finite])
-        self.notes.add(run.notes)
+        self.passed.add(run.passed)
         for k, cells in enumerate(data.T):
             self.low[k] = cells.min(initial=self.low[k], where=finite)
             self.high[k] = cells.max(initial=self.high[k], where=finite)
@@ -73,18 +97,16 @@ class Tally:
 
     def report(self, fate: str) -> None:
         """`fate` is that of the rows without finite numbers."""
-        table, titles = self.table, self.table.titles
-        above = f", below {titles} line{'s' * (titles > 1)} of title" if titles else ""
-        say(f"Read {self.rows:,} rows from {table.path}{above}")
-        for column, low, high in zip(self.columns, self.low, self.high, strict=True):
+        table, names, used = self.table, self.columns.names, self.columns.used
+        say(f"Read {self.rows:,} rows from {table.path}")
+        for column, low, high in zip(used, self.low, self.high, strict=True):
             if low <= high:
-                odd = [end for end in (low, high) if end in SENTINELS or abs(end) >= 1e30]
-                hint = f" (if {odd[0]:.10g} means no data, say so with --nodata)" if odd else ""
-                say(f"  {table.names[column]}: {low:.10g} to {high:.10g}{hint}")
-        if unused := [name for k, name in enumerate(table.names) if k not in self.columns]:
+                say(f"  {names[column]}: {low:.10g} to {high:.10g}")
+        taken = [*used, self.columns.geometry]
+        if unused := [name for k, name in enumerate(table.names) if name and k not in taken]:
             say(f"  Not used: {', '.join(unused)}")
         for lines, what in (
-            (self.notes, "Passed over {:,} with comments or notes"),
+            (self.passed, "Passed over {:,} with titles, units, notes or totals"),
             (self.incomplete, fate + " {:,} with a missing or infinite number"),
         ):
             if lines.count:

@@ -87,7 +87,7 @@ def run(options: Slopes) -> None:
     def opener(path: Path) -> Any:
         if path.suffix == ".png":
             return figure_file(path, provenance, draw, panels=2)
-        return annotated_file(path, table, list(added), provenance)
+        return annotated_file(path, table, survey.columns, list(added), provenance)
 
     with writing(outputs, opener) as write:
         write(table, list(added.values()))

@@ -1,18 +1,16 @@
 """The coordinate reference system of a grid. It labels the coordinates, and never moves them."""
 
-import re
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from holderjax.io.names import role_of
+from holderjax.engine.names import is_geographic, meaning
 from holderjax.io.output import require
 from holderjax.kernels.sphere import EARTH_RADIUS_KM
 
-METRES = {"m": 1.0, "km": 1000.0, "ft": 0.3048}
-UNIT = re.compile(r"[ _.(\[](m|km|ft|deg)[)\]]?$", re.IGNORECASE)
+METRES = {"m": 1.0, "km": 1000.0, "ft": 0.3048, "cm": 0.01, "mm": 0.001, "miles": 1609.344}
 
 
 class Crs(NamedTuple):
@@ -78,9 +76,9 @@ def crs_of(
     uses_lengths: bool = False,
 ) -> Crs | None:
     """The CRS that was given, if the samples and their metric agree with it; or the one implied."""
-    roles = [role_of(name) for name in names[:2]]
+    roles = [meaning(name).role for name in names[:2]]
     on_sphere = geometry.metric == "great_circle"
-    geographic = on_sphere or roles == ["longitude", "latitude"]
+    geographic = on_sphere or is_geographic(names[:2])
     if (crs := parse_crs(given)) is None:
         return WGS84 if geographic and _could_be_degrees(points) else None
     _check_axis_count(crs, geometry.dim)
@@ -139,9 +137,9 @@ def _horizontal_unit(crs: Any) -> float | None:
 def _check_named_units(crs: Any, names: Sequence[str]) -> None:
     metres = _horizontal_unit(crs)
     for name in names[:2]:
-        if not (unit := UNIT.search(name)):
+        if (unit := meaning(name).unit) not in (*METRES, "degrees"):
             continue
-        named = METRES.get(unit[1].lower())
+        named = METRES.get(unit or "")
         if not (np.isclose(named, metres, rtol=1e-4) if named and metres else named == metres):
             raise ValueError(
                 f"The column {name!r} is not in the unit of `crs`, the "

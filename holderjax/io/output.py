@@ -10,7 +10,7 @@ from pathlib import Path
 
 TABLES = (".csv", ".parquet", ".npy", ".nc", ".png")
 GRIDS = (*TABLES, ".tif", ".tiff", ".zarr")
-EXTRAS = {"rasterio": "geo", "pyproj": "geo", "zarr": "zarr"}
+EXTRAS = {"rasterio": "geo", "pyproj": "geo", "shapely": "geo", "zarr": "zarr"}
 NEEDS = {".tif": "rasterio", ".tiff": "rasterio", ".zarr": "zarr"}
 DEVICES = (
     "con",

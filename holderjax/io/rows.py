@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from holderjax.io.cells import TEXT, flags
-from holderjax.io.numbers import is_missing, is_number
 from holderjax.io.output import distinct, variable_name
-from holderjax.io.table import holds_text
+from holderjax.io.read.cells import TEXT, flags
+from holderjax.io.read.numbers import is_missing, is_number
+from holderjax.io.read.table import as_floats, holds_numbers
 
 Write = Callable[[Sequence[Any]], None]  # takes a run's columns, NumPy's or Arrow's
 # A spreadsheet would run these as formulas, or a CSV needs them quoted.
@@ -67,10 +67,12 @@ def _csv(path: Path, names: Sequence[str], attributes: dict[str, Any]) -> Iterat
 
 
 @contextmanager
-def _parquet(path: Path, names: Sequence[str], attributes: dict[str, Any]) -> Iterator[Write]:
+def _parquet(
+    path: Path, names: Sequence[str], attributes: dict[str, Any], inherited: dict[bytes, bytes]
+) -> Iterator[Write]:
     from pyarrow import parquet
 
-    metadata = {"holderjax": json.dumps(attributes)}
+    metadata = inherited | {b"holderjax": json.dumps(attributes).encode()}
     writers: list[Any] = []
 
     def write(columns: Sequence[Any]) -> None:
@@ -89,12 +91,10 @@ def _parquet(path: Path, names: Sequence[str], attributes: dict[str, Any]) -> It
 
 def _numbers(column: Any) -> np.ndarray | None:
     column = _arrow(column)
-    if (
-        holds_text(column)
-        or not pa.types.is_primitive(column.type)
-        or pa.types.is_temporal(column.type)
-    ):
+    if not holds_numbers(column):
         return None
+    if pa.types.is_decimal(column.type):
+        return as_floats(column)
     return column.to_numpy(zero_copy_only=False)
 
 
@@ -151,6 +151,13 @@ def _netcdf(path: Path, names: Sequence[str], attributes: dict[str, Any]) -> Ite
     )
 
 
-def row_file(path: Path, names: Sequence[str], attributes: dict[str, Any]) -> Any:
-    formats = {".csv": _csv, ".parquet": _parquet, ".npy": _array, ".nc": _netcdf}
-    return formats[path.suffix](path, names, attributes)
+def row_file(
+    path: Path,
+    names: Sequence[str],
+    attributes: dict[str, Any],
+    inherited: dict[bytes, bytes] | None = None,
+) -> Any:
+    """Parquet keeps the metadata that is `inherited` from the file that the rows came from."""
+    if path.suffix == ".parquet":
+        return _parquet(path, names, attributes, inherited or {})
+    return {".csv": _csv, ".npy": _array, ".nc": _netcdf}[path.suffix](path, names, attributes)

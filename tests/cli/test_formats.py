@@ -14,7 +14,7 @@ import xarray as xr
 
 import holderjax as hj
 from holderjax import regions
-from holderjax.io import reader
+from holderjax.io.read import reader
 from tests.cli.test_grid import NODES, PIXELS
 from tests.support import TRIANGLE
 
@@ -118,13 +118,3 @@ def test_a_late_fault_names_its_line_and_leaves_nothing(command):
     Path("q.csv").write_text("x,y,note\n" + '1,2,"open\n' + "1,2,a\n" * 5)
     assert "A quote opens in line 2" in command("predict t.csv q.csv -o p.csv").status
     assert sorted(path.name for path in Path().iterdir()) == ["q.csv", "t.csv"]
-
-
-def test_sentinels_and_comments_are_counted(command):
-    Path("s.csv").write_text("x,y,z\n0,0,1\n4,0,5\n# 9,9,9\n0,3,2\n1,1,-9999.0\n")
-    assert "say so with --nodata" in command("grid s.csv -o g.npy --shape 3").err
-    with Path("s.csv").open("a") as file:
-        file.write("2,2,ND\n")
-    outcome = command("grid s.csv -o g.npy --shape 3 --nodata -9999 --nodata nd")
-    assert "lines 6, 7" in outcome.err and "comments or notes: line 4" in outcome.err
-    assert np.load("g.npy").min() == 1

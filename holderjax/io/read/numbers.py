@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?")
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "?", "*", ".")
 OTHER_MARK = {".": ",", ",": "."}
 
 
 def _pattern(decimal: str, groups: str) -> re.Pattern[str]:
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+)"
     mark = re.escape(decimal)
-    return re.compile(rf"[-+\u2212]?(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:[eEdD][-+\u2212]?\d+)?")
+    sign, plain = r"[-+\u2212]?", rf"(?:\d+{mark}\d*|{mark}\d+)"
+    # Fortran's D comes with a decimal mark or a sign. 12D3 is somebody's code.
+    scientific = rf"{plain}(?:[eEdD]{sign}\d+)?|\d+(?:[eE]{sign}|[dD][-+])\d+"
+    return re.compile(rf"{sign}(?:{scientific}|{whole}(?:{mark}\d*)?)")
 
 
-AMOUNT = re.compile(r"[(<>~$€£ -]*\d[\d.,]*\D{0,8}")
+AMOUNT = re.compile(r"[(<>~≤≥$€£ -]*([.,]?\d[\d.,]*) ?[^\d\s]{0,8}")
 SPACERS = " '\u00a0\u202f\u2019"  # these only ever group thousands
 PLAIN = {mark: _pattern(mark, SPACERS) for mark in OTHER_MARK}
 GROUPED = {mark: _pattern(mark, SPACERS + other) for mark, other in OTHER_MARK.items()}
@@ -23,6 +27,11 @@ RESPELLING = {
 }
 
 
+class Spelling(NamedTuple):
+    decimal: str = "."
+    grouped: bool = False  # the other mark groups thousands
+
+
 def is_number(cell: str) -> bool:
     """Under either decimal mark."""
     return any(pattern.fullmatch(cell.strip()) for pattern in GROUPED.values())
@@ -30,7 +39,9 @@ def is_number(cell: str) -> bool:
 
 def is_amount(cell: str) -> bool:
     """A number, or one with a sign, unit or bracket attached: <5, 12 m, (636)."""
-    return is_number(cell) or bool(AMOUNT.fullmatch(cell.strip()))
+    return is_number(cell) or bool(
+        (found := AMOUNT.fullmatch(cell.strip())) and is_number(found[1])
+    )
 
 
 def is_missing(cell: str) -> bool:
@@ -63,9 +74,9 @@ def decimal_mark(cells: Iterable[str], commas_likely: bool) -> str:
     return "."
 
 
-def respell(cell: str, decimal: str, grouped: bool) -> str | None:
+def respell(cell: str, spelling: Spelling) -> str | None:
     """The cell as Python writes numbers, or None if it is not one."""
-    cell = cell.strip()
+    cell, (decimal, grouped) = cell.strip(), spelling
     # Beside a decimal mark, the other mark can only group thousands.
     pattern = (GROUPED if grouped or decimal in cell else PLAIN)[decimal]
     return cell.translate(RESPELLING[decimal]) if pattern.fullmatch(cell) else None

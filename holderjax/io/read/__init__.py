@@ -1,0 +1,1 @@
+"""Reading users' tables, and finding the samples or the queries in them."""
