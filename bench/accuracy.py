@@ -13,14 +13,15 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 import holderjax as hj
-from bench import datasets, workloads
+from bench import datasets, dirt, workloads
 from bench.claims import Record
 from bench.datasets import SOURCES, Split
 from bench.measure import steady, timed
 from bench.regressors import PEERS
 from bench.scores import peer_score, score
 from holderjax.baselines import inverse_distance
-from holderjax.learn.dataset import checked_dataset, root_mean_square
+from holderjax.learn.dataset import checked_dataset
+from holderjax.learn.robust import root_mean_square
 
 CACHE = Path("results") / "peers"
 JUDGES = [name for name in PEERS if name != "GB"]  # the best of these sets each ratio
@@ -41,9 +42,12 @@ def _ours(split: Split) -> dict[str, float]:
     return found | {"coverage": covered.mean(), "width": (upper - lower).mean() / unscaled}
 
 
-def accuracy(figure: Figure, groups: dict[str, list[str]]) -> Record:
-    """RMSE over that of the best peer. `width` is of our 90% intervals, over unscaled ones."""
-    results: Record = {}
+def accuracy(figure: Figure, groups: dict[str, list[str]], repeats: list[str]) -> Record:
+    """RMSE over that of the best peer. `width` is of our 90% intervals, over unscaled ones.
+
+    Each set is also fitted with wild cells, and coverage is measured on the sets with `repeats`.
+    """
+    results: Record = {"repeats": {name: dirt.coverage_with_repeats(name) for name in repeats}}
     for axes, (group, names) in zip(
         figure.subplots(1, len(groups), squeeze=False)[0], groups.items(), strict=True
     ):
@@ -56,6 +60,7 @@ def accuracy(figure: Figure, groups: dict[str, list[str]]) -> Record:
                 *((peer, peer_score(peer, split, SOURCES[name].mapped, CACHE)) for peer in PEERS),
             )
         ]
+        ours = pd.DataFrame(rows).query("method == 'ours'").groupby("set", sort=False).mae
         means = pd.DataFrame(rows).groupby(["set", "method"], sort=False).mean()
         rmse = means.rmse.unstack(sort=False)
         ratios = rmse.div(rmse[JUDGES].min(axis=1), axis=0)
@@ -63,6 +68,7 @@ def accuracy(figure: Figure, groups: dict[str, list[str]]) -> Record:
             "scores": means.reset_index().replace(np.nan, None).to_dict("records"),
             "ratios": ratios.to_dict("index"),
             "geometric_mean": np.exp(np.log(ratios).mean()).to_dict(),
+            "wild_cells": {name: dirt.with_wild_cells(name, list(maes)) for name, maes in ours},
         }
         ratios.plot.box(ax=axes, logy=True, title=group, ylabel="RMSE over the best peer's")
     return results

@@ -4,16 +4,15 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from holderjax.abstain import Plan, mma
-from holderjax.abstain.calibrated import around_estimator
+from holderjax.abstain.calibrated import around_clone
 from holderjax.abstain.models import Abstainer, abstainer
-from holderjax.engine.checks import check_number
 from holderjax.engine.geometry import Metric
 from holderjax.learn.dataset import checked_dataset
-from holderjax.learn.methods import Settings, can_learn
+from holderjax.learn.methods import Settings, can_learn, seed_of
 
 
 class AbstainingRegressor(RegressorMixin, BaseEstimator):
@@ -29,11 +28,12 @@ class AbstainingRegressor(RegressorMixin, BaseEstimator):
         metric: As for `extend`.
         scale: As for `extend`.
         learn_metric: As for `HolderRegressor`.
-        random_state: An integer, which chooses anchors and folds.
+        random_state: Chooses anchors and folds.
 
     Attributes:
         cost_: The cost in use.
-        rmse_: The cross-validated error.
+        rmse_: The cross-validated error, at rows that are not wild.
+        wild_rows_: Whether each training row was set aside as a blunder.
     """
 
     def __init__(
@@ -45,27 +45,31 @@ class AbstainingRegressor(RegressorMixin, BaseEstimator):
         metric: Metric = "euclidean",
         scale: Any = None,
         learn_metric: bool = True,
-        random_state: int = 0,
+        random_state: Any = 0,
     ) -> None:
         self.cost, self.model, self.beta, self.metric, self.scale = cost, model, beta, metric, scale
         self.learn_metric, self.random_state = learn_metric, random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        return tags
 
     def fit(self, X: Any, y: Any) -> Self:
         points, values = validate_data(
             self, X, y, dtype=np.float64, copy=True, y_numeric=True, ensure_min_samples=2
         )
         data = checked_dataset(points, values, None, self.beta, self.metric, self.scale, False)
-        seed = int(check_number("random_state", self.random_state))
+        seed = seed_of(self.random_state)
         if isinstance(self.model, str):
             learn = bool(self.learn_metric) and can_learn(self.metric, self.scale)
             self.abstainer_ = abstainer(data, self.model, Settings(learn_metric=learn, seed=seed))
         else:
             names = tuple(getattr(self, "feature_names_in_", ())) or None
             named = replace(data, geometry=replace(data.geometry, names=names))
-            self.abstainer_ = Abstainer.around(
-                around_estimator(clone(self.model).fit(X, y), named, seed)
-            )
+            self.abstainer_ = Abstainer.around(around_clone(self.model, named, seed))
         self.rmse_, self.cost_ = self.abstainer_.rmse, self.abstainer_.error_cost(self.cost)
+        self.wild_rows_ = self.abstainer_.wild
         return self
 
     def _queries(self, X: Any) -> np.ndarray:

@@ -140,8 +140,7 @@ class Layers:
             ends = self._extension.envelope(places, self._envelope_slope)
             found["envelope_lower"], found["envelope_upper"] = ends
         if "interval" in self.wanted:
-            half = self.fitted.half_width(places, self.coverage)
-            found["lower"], found["upper"] = value - half, value + half
+            found["lower"], found["upper"] = self.fitted.interval(places, value, self.coverage)
         if self.max_distance is not None:
             masked |= found["distance"] > self.max_distance * (1 + 1e-12)
         if self.hull:

@@ -1,17 +1,19 @@
 """`HolderRegressor`: the scikit-learn estimator."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from holderjax.engine.geometry import Metric
 from holderjax.learn.dataset import checked_dataset
 from holderjax.learn.fitted import Fitted
-from holderjax.learn.methods import Settings, can_learn
+from holderjax.learn.methods import Settings, can_learn, seed_of
+from holderjax.learn.robust import heavy_weight
+
+NEGLIGIBLE = 1e-6  # of the heavy rows' weight
 
 
 def _check_weights(given: Any, count: int) -> np.ndarray:
@@ -25,7 +27,7 @@ def _check_weights(given: Any, count: int) -> np.ndarray:
         raise ValueError(f"sample_weight must be {count} numbers >= 0, one for each row.")
     if not weights.any():
         raise ValueError("Every sample weight is zero. At least one must be a non-zero number.")
-    return weights
+    return np.where(weights > NEGLIGIBLE * heavy_weight(weights), weights, 0)
 
 
 class HolderRegressor(RegressorMixin, BaseEstimator):
@@ -46,7 +48,8 @@ class HolderRegressor(RegressorMixin, BaseEstimator):
     Attributes:
         feature_scales_: What each feature is multiplied by in the metric, on average: [d], or
             [k, d] for k outputs. Absent for a metric without a scale for each axis.
-        held_out_rmse_: The cross-validated error of each output.
+        held_out_rmse_: The cross-validated error of each output, at rows that are not wild.
+        wild_labels_: Shaped like y: whether each label was set aside as a blunder.
 
     Example:
         >>> x = np.random.default_rng(0).random((200, 2))
@@ -78,17 +81,14 @@ class HolderRegressor(RegressorMixin, BaseEstimator):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A row of weight 2 counts as two rows, and one of weight 0 as none."""
+        """A row of weight 2 counts as two rows, and one of weight 0, or next to it, as none."""
         X, y = validate_data(
             self, X, y, dtype=np.float64, order="C", copy=True, multi_output=True, y_numeric=True
         )
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         weights = _check_weights(sample_weight, len(y))
         learn = bool(self.learn_metric) and can_learn(self.metric, self.scale)
-        seed = self.random_state
-        if not isinstance(seed, Integral):
-            seed = check_random_state(seed).randint(2**31 - 1)
-        settings = Settings(self.method, learn, self.budget, self.loss, int(seed))
+        settings = Settings(self.method, learn, self.budget, self.loss, seed_of(self.random_state))
         measured = not (learn and self.method == "boosted")
         columns = [
             checked_dataset(X, column, weights, self.beta, self.metric, self.scale, measured)
@@ -126,22 +126,21 @@ class HolderRegressor(RegressorMixin, BaseEstimator):
     def _by_output(self, columns: list[Any], axis: int = -1) -> Any:
         return columns[0] if self.one_column_ else np.stack(columns, axis)
 
-    def _values(self, queries: np.ndarray) -> np.ndarray:
-        return self._by_output([fitted.function(queries) for fitted in self.fitted_])
-
     def predict(self, X: Any) -> np.ndarray:
-        return self._values(self._queries(X))
+        queries = self._queries(X)
+        return self._by_output([fitted.function(queries) for fitted in self.fitted_])
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper ends that hold about that share of new values.
 
-        The share is an average over rows that are exchangeable with the training rows. Nothing is
-        promised for one row, or after a shift. With too few training rows the ends are infinite.
+        The share is an average over rows that arrive as the training rows did, with their repeats
+        and weights. Nothing is promised for one row, or after a shift. With too few training rows
+        the ends are infinite.
         """
         queries = self._queries(X)
-        centre = self._values(queries)
-        half = self._by_output([fitted.half_width(queries, coverage) for fitted in self.fitted_])
-        return centre - half, centre + half
+        ends = [f.interval(queries, f.function(queries), coverage) for f in self.fitted_]
+        lower, upper = (self._by_output(list(end)) for end in zip(*ends, strict=True))
+        return lower, upper
 
     @property
     def feature_scales_(self) -> np.ndarray:
@@ -153,6 +152,13 @@ class HolderRegressor(RegressorMixin, BaseEstimator):
             f.learnt.scales(f.data.points) if f.learnt else geometry.scale for f in self.fitted_
         ]
         return self._by_output(scales, 0)
+
+    @property
+    def wild_labels_(self) -> np.ndarray:
+        check_is_fitted(self)
+        wild = np.zeros((len(self.fitted_), len(self.used_rows_)), bool)
+        wild[:, self.used_rows_] = [fitted.trained.wild for fitted in self.fitted_]
+        return self._by_output(list(wild))
 
     @property
     def held_out_rmse_(self) -> Any:

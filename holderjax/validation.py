@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from holderjax.baselines import BASELINES, inverse_distance, neighbours
+from holderjax.baselines import BASELINES, inverse_distance
 from holderjax.engine.checks import check_number
 from holderjax.engine.geometry import Metric
-from holderjax.learn.boosting.features import Features
-from holderjax.learn.dataset import FOLDS, Dataset, checked_dataset, random_folds
+from holderjax.learn.dataset import Dataset, checked_dataset
 from holderjax.learn.fitted import Fitted
-from holderjax.learn.methods import METHODS, Settings, can_learn, hold_out, row_folds
+from holderjax.learn.folds import FOLDS, HeldOut, hold_out, random_folds, row_folds
+from holderjax.learn.methods import METHODS, Settings, can_learn
+from holderjax.learn.neighbours import neighbours
+from holderjax.learn.wild import standardised, unscored
 
 FEWEST_POSITIONS = 10
 ENOUGH_VALIDATED = 5000
@@ -36,33 +38,20 @@ class Validation(NamedTuple):
     recommendation: str
 
 
-def _as_measured(data: Dataset, settings: Settings) -> Dataset:
-    """Features in units of their own are standardised for methods that cannot learn a metric."""
-    if not settings.learn_metric:
-        return data
-    scale = Features.of(data.points).scale
-    return replace(data, geometry=replace(data.geometry, scale=np.where(scale > 0, scale, 1)))
-
-
 def blocked_folds(data: Dataset, blocks: int | None, seed: int) -> np.ndarray:
     """Blocks are the cells of random positions, so that they hold about equally many."""
     count, rng = len(data.positions.points), np.random.default_rng(seed)
     blocks = int(check_number("blocks", blocks or max(2 * count**0.5, FOLDS), FOLDS, count, "[]"))
-    centres = np.zeros(len(data), bool)
-    centres[rng.choice(data.positions.rows, blocks, replace=False)] = True
-    block = neighbours(data.subset(centres), 1)(data.points)[1][:, 0]
+    centres = np.sort(rng.choice(data.positions.rows, blocks, replace=False))
+    block = neighbours(data.geometry, data.points[centres], 1)(data.points)[1][:, 0]
     return random_folds(blocks, seed, 2 * ENOUGH_VALIDATED * blocks / count)[block]
 
 
-def _score(scheme: str, method: str, errors: Any, covered: list[np.ndarray]) -> Score:
-    coverage = float(np.concatenate(covered).mean()) if covered else None
-    return Score(scheme, method, errors.rmse, float(np.nanmean(np.abs(errors.errors))), coverage)
-
-
 def _ours(
-    data: Dataset, settings: Settings, scheme: str, fold: np.ndarray, covering: bool
-) -> Score:
-    widths = []
+    data: Dataset, settings: Settings, fold: np.ndarray, wild: np.ndarray, covering: bool
+) -> tuple[HeldOut, float | None]:
+    """The errors, and if `covering` the share of values in their intervals."""
+    intervals = []
 
     def fit(training: Dataset) -> Callable[[np.ndarray], np.ndarray]:
         nonlocal settings
@@ -70,15 +59,18 @@ def _ours(
         settings = fitted.trained.settings  # later folds keep the first one's budget
 
         def predict(queries: np.ndarray) -> np.ndarray:
+            centre = fitted.function(queries)
             if covering:
-                widths.append(fitted.half_width(queries, COVERAGE))
-            return fitted.function(queries)
+                intervals.append(fitted.interval(queries, centre, COVERAGE))
+            return centre
 
         return predict
 
-    held = hold_out(data, fold, fit)
-    covered = [np.abs(held.errors[fold == k]) <= width for k, width in enumerate(widths)]
-    return _score(scheme, settings.method, held, covered)
+    held, covered = hold_out(data, fold, fit, wild), np.zeros(len(data))
+    for number, (lower, upper) in enumerate(intervals):
+        values = data.values[fold == number]
+        covered[fold == number] = (lower <= values) & (values <= upper)
+    return held, float(np.average(covered, weights=held.say)) if covering else None
 
 
 def _recommend(scores: list[Score], methods: Sequence[str]) -> tuple[str, str]:
@@ -104,35 +96,30 @@ def compare(
     if len(data.positions.points) < FEWEST_POSITIONS:
         raise ValueError(f"Cross-validation needs samples at {FEWEST_POSITIONS} positions or more.")
     own = [replace(settings, method=method) for method in methods]
-    measured, scores = _as_measured(data, settings), []
+    # Features in units of their own are standardised for methods that cannot learn a metric.
+    measured = standardised(data) if settings.learn_metric else data
+    wild, scores = unscored(data, settings.learn_metric), []
     schemes = {
         "random": row_folds(data, settings.seed, enough=ENOUGH_VALIDATED),
         "blocked": blocked_folds(measured, blocks, settings.seed),
     }
     for scheme, fold in list(schemes.items())[not thorough :]:
         for name, fit in BASELINES.items():
-            scores.append(_score(scheme, name, hold_out(measured, fold, fit), []))
+            held = hold_out(measured, fold, fit, wild)
+            scores.append(Score(scheme, name, held.rmse, held.mae, None))
         for one in own:
-            scores.append(_ours(data, one, scheme, fold, thorough))
+            held, coverage = _ours(data, one, fold, wild, thorough)
+            scores.append(Score(scheme, one.method, held.rmse, held.mae, coverage))
             progress(1)
     return Validation(scores, *_recommend(scores, methods))
 
 
 def quick_errors(fitted: Fitted) -> tuple[float, float] | None:
     """The RMSE of a model's method and of IDW, on random rows. None if there are too few."""
-    data, (_, settings, held) = fitted.data, fitted.trained
-    count = len(data.positions.points)
-    if count < FEWEST_POSITIONS:
+    if len(fitted.data.positions.points) < FEWEST_POSITIONS:
         return None
-    if held is None:
-        fold = row_folds(data, settings.seed)
-        # Of a large fold, no more than is enough. So many also share the job's own program.
-        share = ENOUGH_VALIDATED * FOLDS / count
-        chosen = np.random.default_rng(settings.seed).random(count) < share
-        fold = np.where(chosen[data.positions.place], fold, -1)
-        held = hold_out(data, fold, lambda training: Fitted.of(training, settings).function)
-    measured = _as_measured(data, settings) if fitted.learnt else data
-    return held.rmse, hold_out(measured, held.fold, inverse_distance).rmse
+    held, measured = fitted.held_out, standardised(fitted.data) if fitted.learnt else fitted.data
+    return held.rmse, hold_out(measured, held.fold, inverse_distance, held.say == 0).rmse
 
 
 def validate(

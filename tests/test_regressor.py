@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import holderjax as hj
 from holderjax.learn.boosting import chain, fitting
-from holderjax.learn.dataset import root_mean_square
+from holderjax.learn.robust import root_mean_square
 
 
 def wave(points):

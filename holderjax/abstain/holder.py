@@ -11,7 +11,7 @@ from holderjax.abstain.slopes import BudgetSpace, EnvelopeSpace
 from holderjax.engine.checks import check_choice, check_number
 from holderjax.engine.geometry import Metric
 from holderjax.learn.dataset import Dataset, checked_dataset
-from holderjax.learn.fitted import Fitted, fitted_of
+from holderjax.learn.fitted import Fitted, fitted_columns, fitted_of
 from holderjax.learn.methods import Settings, can_learn, through
 from holderjax.roughness import smoothness
 
@@ -128,10 +128,14 @@ def holder_space(
     if isinstance(regressor, str):
         check_choice("regressor", regressor, ("boosted",))
         fitted = Fitted.of(data, Settings(learn_metric=can_learn(metric, scale)))
-    elif hasattr(regressor, "fitted_"):
-        fitted = fitted_of(regressor)
+    elif fitted_columns(regressor):
+        fitted, used = fitted_of(regressor), regressor.used_rows_
+        if len(data) == len(used):  # with the rows that had no weight
+            data, queries = data.subset(used), data.columns(queries, used)
         if not np.array_equal(fitted.data.points, data.points):
             raise ValueError("The regressor was fitted to other rows than X. Pass its own.")
+        if not np.array_equal(fitted.data.values, data.values):
+            raise ValueError("The regressor was fitted to other labels than y. Pass its own.")
     else:
         return around_estimator(regressor, data).space(queries, power)
     return around_fitted(fitted).space(queries, power)

@@ -14,6 +14,10 @@ from holderjax.abstain.theory import paper_radius
 from holderjax.abstain.trust_region import on_ball
 from holderjax.abstain.two_ellipsoids import maximise
 from holderjax.engine.checks import Array, check_choice, check_number, require_memory
+from holderjax.engine.geometry import check_geometry
+from holderjax.learn.dataset import Dataset
+from holderjax.learn.screened import tamed
+from holderjax.learn.wild import wild_labels
 
 FLAT = 1e-9  # a direction in which the training rows spread less, relatively, is unseen
 
@@ -75,6 +79,23 @@ def _design(
     return [features(training), features(test)]
 
 
+def _solve(training: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The coefficients, a map [d, rank] that whitens the rows, and their axes, the seen first."""
+    factor = np.linalg.qr(np.column_stack([training, labels]), "r")
+    left, sizes, axes = np.linalg.svd(factor[:, :-1])
+    rank = int(np.count_nonzero(sizes > FLAT * sizes[0]))
+    if not rank:
+        raise ValueError("Every training feature is 0, and there is no intercept to fit.")
+    whiten = axes[:rank].T / sizes[:rank]
+    return whiten @ (factor[:, -1] @ left[:, :rank]), whiten, axes
+
+
+def least_squares(quadratic: bool, data: Dataset, queries: np.ndarray) -> np.ndarray:
+    """The prediction alone, from all these rows."""
+    training, test = _design(data.points, queries, True, quadratic, True)
+    return test @ _solve(training, data.values)[0]
+
+
 def _confidence_radius(residual: np.ndarray, rank: int, delta: float, noise: float | None) -> float:
     count = len(residual)
     if noise is not None:
@@ -102,7 +123,8 @@ def linear_space(
 ) -> Space:
     """The linear functions near the least-squares fit, under the squared loss.
 
-    It covers the error of estimation, and not that of the model.
+    It covers the error of estimation, and not that of the model. Training rows with a wild cell or
+    label are left out, since one alone would decide the fit.
 
     Args:
         X: Training rows [m, d].
@@ -119,16 +141,15 @@ def linear_space(
         intercept: Add a constant feature.
     """
     labels, delta = finite_rows(y, "y").ravel(), check_number("delta", delta, 0, 1, "()")
-    given = training_and_test(X, len(labels), X_test)
-    training, test = _design(*given, intercept, quadratic, norm_bound is None)
+    points, queries = training_and_test(X, len(labels), X_test)
+    geometry = check_geometry(points, None, 1, "euclidean", None)
+    data = Dataset(points, labels, np.ones(len(labels)), geometry)
+    data = tamed(data, wild_labels(data, True))[0]
+    labels = data.values
+    training, test = _design(data.points, queries, intercept, quadratic, norm_bound is None)
     count, dim = training.shape
-    factor = np.linalg.qr(np.column_stack([training, labels]), "r")
-    left, sizes, axes = np.linalg.svd(factor[:, :-1])
-    rank = int(np.count_nonzero(sizes > FLAT * sizes[0]))
-    if not rank:
-        raise ValueError("Every training feature is 0, and there is no intercept to fit.")
-    whiten = axes[:rank].T / sizes[:rank]
-    coefficients = whiten @ (factor[:, -1] @ left[:, :rank])
+    coefficients, whiten, axes = _solve(training, labels)
+    rank = whiten.shape[1]
     if norm_bound is not None:
         limit = check_number("norm_bound", norm_bound, ends="()")
         if np.linalg.norm(coefficients) > limit:

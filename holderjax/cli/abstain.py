@@ -20,6 +20,7 @@ from holderjax.io.annotated import annotated_file
 from holderjax.io.output import TABLES, check_outputs
 from holderjax.io.read.reader import read_table
 from holderjax.learn.methods import Settings
+from holderjax.learn.wild import mention_wild
 
 ADDED = ["prediction", "abstain"]
 DRAWN_COSTS = np.geomspace(1 / 64, 64, 25)  # as multiples of the chosen one
@@ -40,6 +41,7 @@ def run(options: Abstain) -> None:
 
     with naming_lines(survey.table, survey.rows), working("Fitting and cross-validating"):
         model = abstainer(survey.data, options.model, Settings(learn_metric=survey.has_features))
+        mention_wild(model.wild)
         error, space = model.error_cost(options.cost), model.space_for(queries[complete])
         plan = mma(space, error**2)
     prediction, declined = np.full(len(table), np.nan), np.ones(len(table), np.int8)

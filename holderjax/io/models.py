@@ -3,17 +3,19 @@
 import dataclasses
 import importlib
 import json
+import math
 import os
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 
 from holderjax.extension import Extension
 from holderjax.io.atomic import atomically
 
-FORMAT, VERSION = "holderjax", 1
+FORMAT, VERSION = "holderjax", 2
 # The only types that a file can ask for, and the module of each. Their fields are the format.
 RECORDS = {
     "Samples": "engine.samples",
@@ -23,14 +25,14 @@ RECORDS = {
     "Relabelling": "learn.relabelling",
     "CoverReport": "learn.enumeration",
     "Dataset": "learn.dataset",
-    "HeldOut": "learn.dataset",
+    "HeldOut": "learn.folds",
     "Settings": "learn.methods",
     "Trained": "learn.methods",
     "Fitted": "learn.fitted",
     "Boosted": "learn.boosting.model",
     "Learnt": "learn.boosting.model",
     "Band": "learn.boosting.chain",
-    "Features": "learn.boosting.features",
+    "Features": "learn.features",
     "Pieces": "learn.boosting.warp",
     "Warp": "learn.boosting.warp",
 }
@@ -84,7 +86,37 @@ def _encode(thing: Any, arrays: dict[int, tuple[str, Any]]) -> Any:
     raise ValueError(f"Cannot save a {kind}.")
 
 
-def _decode(thing: Any, arrays: dict[str, np.ndarray]) -> Any:
+def _from_version_1(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """It had no notion of a wild cell, so none was set aside."""
+    if kind == "Features":
+        return fields | {"extremes": np.array([fields["low"], fields["high"]])}
+    if kind == "HeldOut":
+        return fields | {"say": None}
+    if kind == "Trained":
+        return fields | {"wild": None}
+    if kind == "Fitted":  # which alone knows the rows
+        data, trained = fields["data"], fields["trained"]
+        held = trained.held_out
+        held = held and held._replace(say=data.weights * (held.fold >= 0))
+        return fields | {"trained": trained._replace(held_out=held, wild=np.zeros(len(data), bool))}
+    return fields
+
+
+def _check_sizes(archive: zipfile.ZipFile) -> None:
+    """NumPy allocates whatever shape an array declares, before it reads any of it."""
+    for member in archive.infolist():
+        with archive.open(member) as file:
+            if file.read(len(npy.MAGIC_PREFIX)) != npy.MAGIC_PREFIX:
+                continue
+            file.seek(0)
+            short = npy.read_magic(file) == (1, 0)
+            read_header = npy.read_array_header_1_0 if short else npy.read_array_header_2_0
+            shape, _, dtype = read_header(file)
+        if math.prod(shape) * max(dtype.itemsize, 1) > member.file_size:
+            raise ValueError(f"an array declares the shape {list(shape)}, which it does not hold")
+
+
+def _decode(thing: Any, arrays: dict[str, np.ndarray], version: int) -> Any:
     if not isinstance(thing, dict):
         return thing
     [(kind, content)] = thing.items()
@@ -93,9 +125,11 @@ def _decode(thing: Any, arrays: dict[str, np.ndarray]) -> Any:
     if kind == "names":
         return np.array(content, object)
     if kind in ("list", "tuple"):
-        items = [_decode(item, arrays) for item in content]
+        items = [_decode(item, arrays, version) for item in content]
         return items if kind == "list" else tuple(items)
-    fields = {name: _decode(value, arrays) for name, value in content.items()}
+    fields = {name: _decode(value, arrays, version) for name, value in content.items()}
+    if version == 1:
+        fields = _from_version_1(kind, fields)
     if kind == "HolderRegressor":
         from holderjax.regressor import HolderRegressor
 
@@ -132,6 +166,7 @@ def read_model(path: Path) -> tuple[Any, dict[str, Any]]:
             with zipfile.ZipFile(file) as archive:
                 if archive.testzip():
                     raise zipfile.BadZipFile("a checksum is wrong")
+                _check_sizes(archive)
             file.seek(0)
             with np.load(file, allow_pickle=False) as stored:
                 text = bytes(stored.get("header", b""))
@@ -139,9 +174,15 @@ def read_model(path: Path) -> tuple[Any, dict[str, Any]]:
                 ours = header.get("format") == FORMAT
                 if ours and header["version"] <= VERSION:
                     arrays = dict(stored)
-                    return _decode(header["model"], arrays), _decode(header["notes"], arrays)
+                    model, notes = (
+                        _decode(header[part], arrays, header["version"])
+                        for part in ("model", "notes")
+                    )
+                    return model, notes
         except MemoryError:
-            raise
+            raise ValueError(
+                f"{path} needs more memory than this machine has. Open it on a larger one."
+            ) from None
         except Exception as error:  # a damaged archive or header can raise almost anything
             raise ValueError(
                 f"{path} is damaged ({error}). Copy it again, or fit the model again."

@@ -1,4 +1,4 @@
-"""Labelled rows that may share positions, and their division into folds."""
+"""Labelled rows that may share positions."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from holderjax.engine.cloud import Cloud
 from holderjax.engine.geometry import Geometry, Metric
 from holderjax.engine.samples import (
     check_finite,
@@ -14,9 +15,6 @@ from holderjax.engine.samples import (
     report_conflicts,
     warn_if_lopsided,
 )
-
-FOLDS = 5
-ENOUGH_HELD_OUT = 2000  # further folds are skipped once this many positions have been
 
 
 class Positions(NamedTuple):
@@ -27,17 +25,6 @@ class Positions(NamedTuple):
     weights: np.ndarray
     rows: np.ndarray  # the first there
     place: np.ndarray  # the position of each row
-
-
-class HeldOut(NamedTuple):
-    """For each row: its fold, or -1; and its value less the prediction made without that fold."""
-
-    fold: np.ndarray
-    errors: np.ndarray
-
-    @property
-    def rmse(self) -> float:
-        return root_mean_square(self.errors[self.fold >= 0])
 
 
 @dataclass(frozen=True)
@@ -77,12 +64,36 @@ class Dataset:
         points = np.arange(len(self), dtype=float)[:, None] if precomputed else given
         leads = first == np.arange(len(self))
         kept, place = np.flatnonzero(leads), (np.cumsum(leads) - 1)[first]
-        weights = np.bincount(place, self.weights)
-        # From departures, so that rows which agree give their own value to the last bit.
-        departure = np.bincount(place, self.weights * (self.values - self.values[first]))
-        return Positions(
-            points[kept], self.values[kept] + departure / weights, weights, kept, place
-        )
+        return Positions(points[kept], *pooled(self.values, self.weights, place), kept, place)
+
+
+def pooled(
+    values: np.ndarray, weights: np.ndarray, place: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted mean and the total weight at each position; the mean is 0 where that is."""
+    total = np.bincount(place, weights)
+    # From departures, so that rows which agree give their own value to the last bit.
+    rows, first = np.flatnonzero(weights)[::-1], np.zeros(len(total))
+    first[place[rows]] = values[rows]
+    departure = np.bincount(place, weights * (values - first[place]))
+    return first + departure / np.where(total > 0, total, 1), total
+
+
+def fingerprints(rows: np.ndarray, seed: int) -> np.ndarray:
+    """A random number for each row, which depends on its contents and not on its place."""
+    keys = np.full(len(rows), np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+    for column in rows.T:
+        keys ^= (column + 0.0).view(np.uint64)
+        for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+            keys ^= keys >> np.uint64(31)
+            keys *= np.uint64(factor)
+    return keys
+
+
+def rows_of(cloud: Cloud) -> Dataset:
+    """As the caller gave them."""
+    points, labels = cloud.given.astype(float, copy=False), cloud.labels[:, 0]
+    return Dataset(points, labels, np.ones(len(labels)), cloud.samples.geometry)
 
 
 def checked_dataset(
@@ -103,16 +114,3 @@ def checked_dataset(
         raise ValueError("values must have shape [n] here. Take several columns one at a time.")
     weights = np.ones(len(given)) if weights is None else weights
     return Dataset(given, samples.values[:, 0], weights, samples.geometry)
-
-
-def root_mean_square(errors: np.ndarray) -> float:
-    if not len(errors):
-        return np.nan
-    largest = np.abs(errors).max() or 1  # so that no square overflows
-    return float(largest * np.sqrt(np.mean((errors / largest) ** 2)))
-
-
-def random_folds(count: int, seed: int, enough: float = ENOUGH_HELD_OUT) -> np.ndarray:
-    """The fold of each of `count` things, or -1 for those that need never be held out."""
-    fold = np.random.default_rng(seed).permutation(count) % FOLDS
-    return np.where((fold * count < enough * FOLDS) & (count > 1), fold, -1)

@@ -10,9 +10,11 @@ from holderjax.engine.cloud import Cloud
 from holderjax.engine.geometry import Metric
 from holderjax.engine.host.workers import in_parallel
 from holderjax.extension import Extension
-from holderjax.learn.dataset import FOLDS, random_folds
+from holderjax.learn.dataset import rows_of
+from holderjax.learn.folds import FOLDS, random_folds
 from holderjax.learn.relabelling import Loss, Relabeller, Relabelling, warn_if_unfinished
 from holderjax.learn.trimming import RealizableReport, check_gamma, fit_exact
+from holderjax.learn.wild import mended, wild_labels
 
 ENOUGH_HELD_OUT = 5000  # further folds are skipped once this many positions have been
 # Penalties are tried in place of budgets, since they have a natural unit. The search starts from 1.
@@ -95,7 +97,8 @@ def agnostic(
 ) -> Extension:
     """Learn from noisy samples: `relabel`, then extend the new labels.
 
-    The result's `report` is an `AgnosticReport`.
+    A wild label is first replaced by the median of its neighbours'. The result's `report` is an
+    `AgnosticReport`.
 
     Args:
         points: As for `extend`. Rows may share a position and disagree.
@@ -110,6 +113,9 @@ def agnostic(
         seed: Chooses the folds and the net.
     """
     cloud = Cloud.labelled(points, values, beta, metric, scale, "quiet")
+    labels, data = cloud.labels[:, 0], rows_of(cloud)
+    if (wild := wild_labels(data, False)).any():
+        cloud = Cloud(cloud.samples, cloud.given, cloud.place, mended(data, wild)[:, None])
     gamma, validation = check_gamma(gamma, len(cloud.place)), None
     if budget is None and len(cloud) < FOLDS:
         raise ValueError(
@@ -126,7 +132,6 @@ def agnostic(
         found = relabeller.solve(budget, True)
     warn_if_unfinished(found)
     fitted = fit_exact(cloud, _by_position(cloud, found.values), gamma, seed)
-    labels = cloud.labels[:, 0]
     moved = float(np.abs(found.values - labels).mean())
     error = float(np.abs(fitted(cloud.given) - labels).mean()) if gamma else moved
     fitted.report = AgnosticReport(

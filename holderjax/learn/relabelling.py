@@ -6,18 +6,21 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from holderjax.engine.checks import check_choice, check_number
+from holderjax.engine.checks import RowError, check_choice, check_number
 from holderjax.engine.cloud import Cloud
 from holderjax.engine.geometry import Metric
 from holderjax.engine.model import padded
 from holderjax.kernels import search
 from holderjax.kernels.arrays import bucket
 from holderjax.learn import primal_dual
+from holderjax.learn.dataset import rows_of
 from holderjax.learn.losses import Absolute, Squared
+from holderjax.learn.wild import wild_labels
 
 Loss = Literal["absolute", "squared"]
 TOLERANCE = 1e-2
 MAX_ROUNDS = 200
+LEAST_SHARE = 1e-4  # of the loss, that labels which are not wild must have
 ROUNDING = 1e-12  # of the objective, on labels in [0, 1]
 
 
@@ -125,6 +128,39 @@ class Relabeller:
         )
 
 
+def _among_wild(
+    cloud: Cloud,
+    wild: np.ndarray,
+    loss: Loss,
+    level: float,
+    budgeted: bool,
+    tolerance: float,
+    max_rounds: int,
+) -> Relabelling:
+    """The loss at `wild` labels would fill the tolerance, so that is narrowed to the others'."""
+    given = labels = cloud.labels[:, 0]
+    centre = np.median(given)
+    if budgeted and loss == "absolute":
+        # Labels within the budget span at most twice its rise over the diameter. So beyond that, a
+        # label adds a constant to the loss, and can be moved in without changing the optimum.
+        span = 2 * level * (2 * cloud.farthest_pair[0]) ** cloud.samples.geometry.beta
+        span = max(span, np.abs(given[~wild] - centre).max())
+        labels = np.clip(given, centre - span, centre + span)
+    sizes = np.abs(labels - centre)
+    sizes = (sizes / sizes.max()) ** (1 if loss == "absolute" else 2)
+    share = sizes[~wild].sum() / sizes.sum()
+    if share < LEAST_SHARE:
+        raise RowError(
+            "The values in {rows} are so far from the others that the loss would see nothing else. "
+            "Correct or drop them, or give a budget with loss='absolute'.",
+            np.flatnonzero(wild),
+        )
+    moved_in = Cloud(cloud.samples, cloud.given, cloud.place, labels[:, None])
+    found = Relabeller(moved_in, loss).solve(level, budgeted, tolerance * share, max_rounds)
+    constant = float(np.abs(given - labels).mean())
+    return found._replace(objective=found.objective + constant, lower=found.lower + constant)
+
+
 def warn_if_unfinished(found: Relabelling) -> None:
     if not found.converged:
         share = found.gap / found.objective
@@ -173,7 +209,10 @@ def relabel(
         check_number("tolerance", tolerance, 0, 1),
         int(check_number("max_rounds", max_rounds, 0, 2**31)),
     )
-    relabeller = Relabeller(Cloud.labelled(points, values, beta, metric, scale, "quiet"), loss)
-    found = relabeller.solve(level, penalty is None, *limits)
+    cloud = Cloud.labelled(points, values, beta, metric, scale, "quiet")
+    if (wild := wild_labels(rows_of(cloud), False)).any():
+        found = _among_wild(cloud, wild, loss, level, penalty is None, *limits)
+    else:
+        found = Relabeller(cloud, loss).solve(level, penalty is None, *limits)
     warn_if_unfinished(found)
     return found

@@ -77,3 +77,13 @@ def test_a_feature_that_never_varied_is_not_trusted_to(frames):
 @pytest.mark.quick
 def test_scikit_learn_checks():
     check_estimator(hj.AbstainingRegressor(cost=1, model="linear"), on_skip=None)
+
+
+def test_a_wild_line_is_named_and_leaves_the_cost_alone(command, frames):
+    line = "abstain train.csv test.csv -o p.csv --model quadratic --json"
+    want = json.loads(command(line).out)
+    with Path("train.csv").open("a") as file:
+        file.write("0,0,-77777,1\n")
+    outcome = command(line)
+    assert "Set aside line 252" in outcome.err
+    assert json.loads(outcome.out)["cost"] == want["cost"]

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import jax
@@ -17,6 +18,7 @@ STORED = Path(__file__).parent / "version1"
 def test_a_new_process_predicts_the_same_bits(tmp_path, rng):
     points, queries = rng.random((200, 3)), rng.random((50, 3))
     values = np.sin(5 * points[:, :2])
+    values[3, 0] = 1000
     model, extension = hj.HolderRegressor().fit(points, values), hj.extend(points, values, 0.5)
     hj.save(tmp_path / "model", model)
     hj.save(tmp_path / "extension.npz", extension)
@@ -53,6 +55,33 @@ def test_version_1_still_opens(name):
     np.testing.assert_allclose(predict(want[["a", "b"]]), want[name], rtol=0, atol=1e-4)
 
 
+def test_a_version_1_regressor_is_whole_and_can_be_saved_again(tmp_path):
+    queries = pd.read_csv(STORED / "predictions.csv")[["a", "b"]]
+    model = hj.load(STORED / "boosted.npz")
+    held = model.fitted_[0].held_out
+    assert model.held_out_rmse_ == pytest.approx(np.sqrt(np.nanmean(held.errors**2)))
+    assert not model.wild_labels_.any()
+    lower, upper = model.predict_interval(queries)
+    assert ((lower < model.predict(queries)) & (model.predict(queries) < upper)).all()
+    hj.save(tmp_path / "m", model)
+    np.testing.assert_array_equal(hj.load(tmp_path / "m").predict_interval(queries), [lower, upper])
+
+
+@pytest.mark.parametrize("name", ["header", "a0"])
+@pytest.mark.parametrize("shape", [(10**12, 3), (2**62, 4), (10**7,)])
+def test_a_declared_shape_that_the_file_does_not_hold(name, shape, tmp_path):
+    hj.save(path := tmp_path / "m.npz", hj.extend(*TRIANGLE))
+    arrays = dict(np.load(path))
+    del arrays[name]
+    np.savez(path, **arrays)
+    with zipfile.ZipFile(path, "a") as archive, archive.open(f"{name}.npy", "w") as file:
+        declared = {"descr": "<f8", "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, declared)
+        file.write(bytes(48))
+    with pytest.raises(ValueError, match=r"damaged .*declares the shape"):
+        hj.load(path)
+
+
 def test_damaged_foreign_and_newer_files(tmp_path):
     path = tmp_path / "m.npz"
     hj.save(path, hj.extend(*TRIANGLE))
@@ -72,7 +101,7 @@ def test_damaged_foreign_and_newer_files(tmp_path):
         (lambda: path.write_bytes(b""), "not a holderjax model"),
         (lambda: np.savez(path, weights=np.ones(3)), "not a holderjax model"),
         (lambda: np.savez(path, header=np.ones(3)), "not a holderjax model"),
-        (with_header(version=2), "Upgrade holderjax"),
+        (with_header(version=3), "Upgrade holderjax"),
     ):
         spoil()
         with pytest.raises(ValueError, match=message):

@@ -136,3 +136,24 @@ def test_an_unfinished_answer_says_so():
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         hj.learn.relabel([0, 1], [0, 1], **options)
+
+
+@pytest.mark.parametrize("wild", [1e3, 1e6, 1e30, -1e300])
+def test_a_wild_label_leaves_the_optimum_of_the_others(wild):
+    points, _, labels = workloads.noisy_step(60, 2, 0.2)
+    labels[7] = near = np.sign(wild) * 20  # beyond the budget's reach already
+    optimum = highs_optimum(distance_matrix(points), labels, 1.0)
+    found = hj.learn.relabel(points, np.where(labels == near, wild, labels), 1.0)
+    assert found.converged and found.objective == pytest.approx(
+        optimum + abs(wild - near) / 60, 0.01
+    )
+    assert optimum - 1e-8 <= np.abs(found.values - labels).mean() <= optimum + 0.002
+    assert found.gap <= 0.002 and found.average_slope <= 1 + 1e-9
+
+
+@pytest.mark.parametrize("options", [{"penalty": 0.1}, {"budget": 1, "loss": "squared"}])
+def test_a_label_that_would_hide_the_others_is_refused(options):
+    points, _, labels = workloads.noisy_step(60, 2, 0.2)
+    labels[7] = 1e30
+    with pytest.raises(ValueError, match=r"row 7 .* Correct or drop"):
+        hj.learn.relabel(points, labels, **options)

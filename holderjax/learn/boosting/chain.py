@@ -110,11 +110,17 @@ def _given_warps(problem: Problem, counts: np.ndarray, rng: np.random.Generator)
 
 
 def run_chain(
-    problem: Problem, recipe: Recipe, weights: np.ndarray, start: np.ndarray, seed: Any
+    problem: Problem,
+    recipe: Recipe,
+    weights: np.ndarray,
+    sound: np.ndarray,
+    start: np.ndarray,
+    seed: Any,
 ) -> tuple[list[Band], np.ndarray]:
     """Fit the rows of positive weight, from the trend `start`.
 
-    Also returns what each band adds at the other rows, as [rows, bands].
+    Those that are not `sound` serve as anchors, but have no say in the metric or in what is pooled
+    and clipped. Also returns what each band adds at the rows of weight 0, as [rows, bands].
     """
     question, box_dim, pieces, points, values, taught = problem
     rng, dtype, (count, dim) = np.random.default_rng(seed), question.blur.dtype, points.shape
@@ -126,7 +132,7 @@ def run_chain(
     largest = int(_anchor_counts(progress, count, box_dim)[-1])  # the same for every fold
 
     size = bucket(count, 2**8)
-    masses = np.pad(weights / weights.max(), (0, size - count))
+    masses = np.pad(weights * sound / weights.max(), (0, size - count))
     parts = limbs(padded(points, size), dtype, exact=pieces is not None)
     bands, path = [], [start[weights == 0]]
     anchors, given = _draws(rng, weights, counts), cast(_given_warps(problem, counts, rng), dtype)

@@ -23,10 +23,13 @@ from holderjax.kernels.cones import Question, Steepest
 from holderjax.kernels.metrics import Normed
 from holderjax.learn.boosting import stages
 from holderjax.learn.boosting.chain import MOST_COLUMNS, Band, band_layout, cast
-from holderjax.learn.boosting.features import Features, trend_at
+from holderjax.learn.boosting.trend import trend_at
 from holderjax.learn.boosting.warp import Pieces, Warp, greatest_stretch, warped
+from holderjax.learn.features import Features
+from holderjax.learn.robust import quantile
 
 NUMBERS_AT_ONCE = 2**20  # coordinates in a batch. Each batch builds every stage's index anew.
+MOST_BLUR = 1e-4  # of the extent of most points
 
 
 class Learnt(NamedTuple):
@@ -41,7 +44,7 @@ class Learnt(NamedTuple):
 
     def scales(self, points: np.ndarray) -> np.ndarray:
         """The mean stretch of each feature over `points`. The one with most say gets spread 1."""
-        bent = warped(self.pieces, self.warp._replace(mix=None), self.features.standard(points), np)
+        bent = warped(self.pieces, self.warp._replace(mix=None), self.features.clamped(points), np)
         say = bent.std(0)
         if self.warp.mix is not None:
             say *= np.linalg.norm(np.eye(len(say)) + self.warp.mix, axis=1)
@@ -51,6 +54,12 @@ class Learnt(NamedTuple):
 def stage_question(geometry: Geometry, points: np.ndarray) -> tuple[Question, float]:
     """The kernels' question, in float32 where that will do, and their unit of distance ** beta."""
     blur = single_blur(geometry, points)
+    if blur and geometry.metric in NORMS:  # one far point lengthens the unit, and so the blur
+        bulk, whole = np.ptp(quantile(points, [0.1, 0.9]), axis=0), np.ptp(points, axis=0)
+        fine = (
+            blur * geometry.along_axes(whole).max() <= MOST_BLUR * geometry.along_axes(bulk).max()
+        )
+        blur = blur if fine else None
     dtype = np.float64 if blur is None else np.float32
     question, unit = geometry.question(points, dtype)
     space = question.space
@@ -107,13 +116,14 @@ class Boosted:
     def _trend(self, part: Part) -> Any:
         if not self.learnt:
             return self.trend[0]
-        return trend_at(self.trend, self._inside(part.points()))
+        with np.errstate(invalid="ignore", over="ignore"):
+            return trend_at(self.trend, self.learnt.features.clamped(part.points().astype(float)))
 
     def _inside(self, queries: np.ndarray) -> np.ndarray:
         """Queries as the stages of a learnt metric measure them."""
         assert self.learnt
         with np.errstate(invalid="ignore", over="ignore"):
-            return self.learnt.features.clamped(queries.astype(float, copy=False))
+            return self.learnt.features.drawn_in(queries.astype(float, copy=False))
 
     def _trend_slope(self) -> float:
         if not self.learnt:
