@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from holderjax.engine.forks import refuse_if_forked
+
 Array = Any  # NumPy's or JAX's
 ROWS_NAMED = 5
 UNEVEN = "{name} must be numbers in rows of one length: {error}"
@@ -23,6 +25,8 @@ def default_float() -> np.dtype[Any]:
 
 def as_numbers(data: Any, name: str) -> Array:
     """An array of real numbers, not copied if it is one already. Missing entries become NaN."""
+    if isinstance(data, jax.Array):
+        refuse_if_forked()
     if isinstance(data, list | tuple) and data and isinstance(data[0], jax.Array):
         return _as_jax(data, name)
     if np.ma.isMaskedArray(data):
@@ -44,6 +48,7 @@ def as_numbers(data: Any, name: str) -> Array:
 
 
 def _as_jax(entries: Any, name: str) -> Array:
+    refuse_if_forked()
     try:
         with jax.numpy_dtype_promotion("standard"):  # a list may mix integers and floats
             array = jnp.asarray(entries)

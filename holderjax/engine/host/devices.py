@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from holderjax.engine.forks import refuse_if_forked
 from holderjax.engine.precision import working_in
 from holderjax.kernels import search, tuning
 
@@ -53,6 +54,7 @@ def devices_in_use() -> tuple[Any, ...]:
 @contextmanager
 def using(device: Any) -> Iterator[None]:
     """Work on that device, outside any trace that the caller is in."""
+    refuse_if_forked()
     core: Any = jax.core
     with core.eval_context(), jax.default_device(device):
         yield

@@ -24,8 +24,8 @@ def worker_count() -> int:
 
 
 @cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Kept, since to start threads takes longer than a small call. A fork needs its own."""
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """Kept, since to start threads takes longer than a small call."""
     pool, all_started = ThreadPoolExecutor(threads, NAME), threading.Event()
 
     def start_all() -> None:
@@ -62,7 +62,7 @@ def in_parallel(task: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[An
     running: deque[Future[Any]] = deque()
     try:
         for item in itertools.chain(first, rest):
-            running.append(_pool(threads, os.getpid()).submit(run, item))
+            running.append(_pool(threads).submit(run, item))
             if len(running) > 2 * threads:
                 yield running.popleft().result()
         while running:
