@@ -21,27 +21,35 @@ from holderjax.engine.host.answers import answer
 from holderjax.engine.host.queries import Gridded, Scattered
 from holderjax.engine.host.runner import Progress
 from holderjax.engine.host.solver import Solver
+from holderjax.engine.leaves import ByContent, Leaves
 from holderjax.engine.model import Model, build_model
 from holderjax.engine.results import Evaluation, Request
-from holderjax.engine.samples import Samples, clean_samples, read_samples
+from holderjax.engine.samples import Samples, check_again, clean_samples, read_samples
+from holderjax.engine.steepest import holder_constant
 from holderjax.kernels import search
 from holderjax.kernels.arrays import is_jax
 
 TRACED_QUERIES = 2**12  # a traced call is planned for at least this many: `vmap` hides the rest
+BEYOND_FLOAT32 = (
+    "These samples are too large, or some are too far from the rest, for JAX's 32-bit mode. Pass "
+    "the queries as NumPy arrays, or call jax.config.update('jax_enable_x64', True) first."
+)
 
 
-@jax.tree_util.register_pytree_node_class
+@jax.tree_util.register_pytree_with_keys_class
 class Extension:
     """The least steep function through some samples. Make one with `extend`.
 
     Host input (NumPy, lists, data frames) comes back as NumPy. JAX input stays on its device and
-    works under `jit`, `vmap` and `grad`. An extension is a pytree, and can be pickled.
+    works under `jit`, `vmap` and `grad`. An extension can be pickled. It is a pytree whose leaves
+    are its samples, so `grad` gives their derivatives, and a change to them changes the function.
 
     On host input, `progress` is called with the number of queries in each finished batch.
     """
 
-    def __init__(self, samples: Samples, model: Model | None = None, report: Any = None) -> None:
-        self._samples, self._carried = samples, model
+    def __init__(self, samples: Samples | Leaves, report: Any = None) -> None:
+        self._given = samples
+        self._leaves: dict[Any, Leaves] = {}  # for each of JAX's modes
         self.report = report  # from a learner: the quantities that its guarantee speaks of
 
     def __call__(self, queries: Any, *, progress: Progress | None = None) -> Array:
@@ -61,13 +69,14 @@ class Extension:
         return Evaluation(*self._on_grid(axes, results.EVALUATION, progress))
 
     def envelope(
-        self, queries: Any, slope: Any, *, progress: Progress | None = None
+        self, queries: Any, slope: Any = None, *, progress: Progress | None = None
     ) -> tuple[Array, Array]:
         """The least and greatest value of any function through the samples with this slope.
 
-        `slope` is a Hölder constant, or one for each value column. If the samples are steeper
-        than that, no such function exists, and lower exceeds upper somewhere.
+        `slope` is a Hölder constant, or one for each value column. By default it is `max_slope`.
+        Below that no such function exists, and lower exceeds upper somewhere.
         """
+        slope = self.max_slope if slope is None else slope
         slope, columns = as_numbers(slope, "slope"), self._samples.values.shape[1]
         slope = slope.astype(float) if is_traced(slope) else np.asarray(slope, float)
         if slope.shape not in ((), (columns,)) or not (
@@ -90,40 +99,90 @@ class Extension:
 
     @property
     def samples(self) -> Samples:
-        """Checked and merged, on the host."""
-        return self._solver.samples
+        """Checked and merged, on the host; or, once it has been a pytree, as its leaves are."""
+        return self._samples
 
     @property
     def sample_count(self) -> int:
         """The samples, less those merged into another at the same position."""
-        return len(self._samples.rows)
+        return len(self._given.rows) if isinstance(self._given, Samples) else self._given.count
+
+    @property
+    def max_slope(self) -> Array:
+        """The samples' Hölder constant, or one for each column: the least slope that fits them."""
+        samples = self._samples
+        slope = holder_constant(samples) if self._traced else self._host_max_slope
+        return slope[0] if samples.one_column else slope
 
     def __repr__(self) -> str:
-        beta, metric = self._samples.geometry.beta, self._samples.geometry.metric
+        beta, metric = self._given.geometry.beta, self._given.geometry.metric
         return f"Extension({self.sample_count:,} samples, {beta=}, {metric=})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Extension, (self.samples, None, self.report)
+        return Extension, (self._given, self.report)
 
-    def tree_flatten(self) -> tuple[tuple[Samples, Model], None]:
-        # The index travels with the samples, so that a jitted function does not rebuild it.
-        return (self._samples, self._carried or self._model(math.inf)), None
+    def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Leaves]], ByContent]:
+        kept = {} if self._traced else self._leaves
+        if (mode := default_float()) not in kept:
+            kept[mode] = self._as_leaves()
+        return [(jax.tree_util.GetAttrKey("samples"), kept[mode])], ByContent(self.report)
 
     @classmethod
-    def tree_unflatten(cls, _: None, children: tuple[Samples, Model]) -> "Extension":
-        return cls(*children)
+    def tree_unflatten(cls, report: ByContent, children: Sequence[Leaves]) -> "Extension":
+        return cls(children[0], report.content)
+
+    # What is made from tracers belongs to the trace that made it, so only host results are kept.
+
+    @property
+    def _samples(self) -> Samples:
+        if isinstance(self._given, Samples):
+            return self._given
+        return self._given.samples() if self._traced else self._host_samples
+
+    @cached_property
+    def _traced(self) -> bool:
+        return is_traced(self._given)
+
+    @cached_property
+    def _host_samples(self) -> Samples:
+        assert isinstance(self._given, Leaves)
+        return self._given.samples()
+
+    @cached_property
+    def _host_max_slope(self) -> np.ndarray:
+        return holder_constant(self._solver.samples)
 
     @cached_property
     def _solver(self) -> Solver:
-        return Solver(self._samples.on_host())
+        samples = self._samples
+        return Solver(samples if isinstance(self._given, Samples) else check_again(samples))
+
+    def _as_leaves(self) -> Leaves:
+        if isinstance(self._given, Leaves):
+            return self._given.rounded_afresh()
+        order = None
+        if self._search(math.inf) == "tree":
+            rows = (
+                self._model(math.inf).indexes.rows[0] if self._traced else self._solver.tree_order()
+            )
+            order = rows[: self.sample_count].astype(default_float())
+        return Leaves.of(self._given, order)
+
+    def _search(self, queries: float) -> str:
+        return search.choose(self.sample_count, queries, self._samples.geometry.box_dim)
 
     def _model(self, queries: float) -> Model:
         """The model for JAX input."""
-        samples, dtype = self._samples, default_float()
-        kind = search.choose(self.sample_count, queries, samples.geometry.box_dim)
-        if is_jax(samples):
-            return self._carried or build_model(samples, kind, dtype)
-        return self._solver.model(kind, dtype)
+        given, dtype = self._given, default_float()
+        if isinstance(given, Leaves) and self._traced:
+            kind = self._search(queries) if given.order is None else "tree"
+            return build_model(self._samples, kind, dtype, fine=given.fine(), order=given.order)
+        if is_jax(self._samples):
+            return build_model(self._samples, self._search(queries), dtype)
+        model = self._solver.model(self._search(queries), dtype)
+        if not model.sound.all():
+            raise ValueError(BEYOND_FLOAT32)
+        return model
 
     def _shaped(self, fields: Sequence[Array], shape: tuple[int, ...]) -> list[Array]:
         columns = () if self._samples.one_column else self._samples.values.shape[1:]
@@ -133,7 +192,7 @@ class Extension:
         self, queries: Any, request: Request, progress: Progress | None, on_device: bool = False
     ) -> list[Array]:
         rows, shape = self._samples.geometry.query_rows(queries)
-        if on_device or is_jax(rows) or is_traced(self._samples, request):
+        if on_device or is_jax(rows) or self._traced or is_traced(request):
             planned = max(len(rows), TRACED_QUERIES * is_traced(rows))
             return self._shaped(pure.run(self._samples, self._model(planned), request, rows), shape)
         return self._shaped(answer(self._solver, request, Scattered(rows), progress), shape)
@@ -144,7 +203,7 @@ class Extension:
         axes = self._samples.geometry.grid_axes(given)
         shape = tuple(len(axis) for axis in reversed(axes))
         count = math.prod(shape)
-        if is_jax(axes) or is_traced(self._samples):
+        if is_jax(axes) or self._traced:
             return self._shaped(
                 pure.run_grid(self._samples, self._model(count), request, axes), shape
             )

@@ -104,6 +104,18 @@ def test_envelope(search, beta, rng):
         )
 
 
+def test_the_default_envelope_has_the_least_slope_that_fits():
+    f, want = hj.extend(*TRIANGLE), [1.83772234, 2.41421356]
+    assert f.max_slope == pytest.approx(1)
+    np.testing.assert_allclose(f.envelope([1, 1]), want)
+    traced = jax.jit(lambda values: hj.extend(POINTS, values).envelope([1, 1]))(VALUES)
+    assert_within(traced, want, VALUES)
+    lower, upper = hj.extend([0, 4], [[0, 0, 7], [2, 8, 7]], beta=0.5).envelope([0, 5])
+    np.testing.assert_allclose(lower, [[0, 0, 7], [1, 4, 7]], atol=1e-9)
+    np.testing.assert_allclose(upper, [[0, 0, 7], [5**0.5, 4 * 5**0.5, 7]], atol=1e-9)
+    assert (lower <= upper).all()
+
+
 def test_an_envelope_for_each_column():
     lower, upper = hj.extend([0, 2], [[0, 0], [1, 10]]).envelope([1], [1, 7])
     np.testing.assert_allclose([lower, upper], [[[0, 3]], [[1, 7]]])
@@ -155,6 +167,7 @@ def test_later_changes_to_the_callers_arrays_do_not_reach_it():
         (lambda: hj.extend(*TRIANGLE).grid([1, 2]), "2 one-dimensional axes"),
         (lambda: hj.extend(*TRIANGLE).grid(np.ones(10**6), np.ones(10**7)), "cannot fit"),
         (lambda: hj.extend(*TRIANGLE).envelope([1, 1], -1), ">= 0"),
+        (lambda: hj.extend([[0]], [1], metric="precomputed").envelope([1]), "give the slope"),
         (lambda: hj.extend([[0]], [1], metric="precomputed").grid([1]), "no grid"),
         (lambda: hj.extend([[1, 0.2], [0.2, 1]], [1, 2], metric="precomputed"), "to itself"),
     ],

@@ -103,7 +103,7 @@ def majorants(
     samples: Samples, queries: np.ndarray, cap: float, bounds: np.ndarray, power: int
 ) -> tuple[np.ndarray, np.ndarray, Segments]:
     """The PMSE, its slope, and the curves up to the slope `cap`, all in the caller's units."""
-    solver = Solver(replace(samples, values=samples.values * [1, -1]))
+    solver = Solver(replace(samples, values=samples.values * [1, -1]), by_range=True)
     value, least, pieces = np.empty(len(queries)), np.empty(len(queries)), []
     plan, question = solver.plan(len(queries), double=True), solver.question(np.float64)
     plan = plan._replace(batch=min(plan.batch, MOST_AT_ONCE))

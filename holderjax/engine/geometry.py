@@ -6,8 +6,8 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax import lax
 
+from holderjax.engine.bulk import Bulk, along_axes, find_bulk
 from holderjax.engine.checks import (
     Array,
     RowError,
@@ -17,10 +17,9 @@ from holderjax.engine.checks import (
     is_traced,
 )
 from holderjax.kernels import sphere
-from holderjax.kernels.arrays import is_jax, like, namespace
+from holderjax.kernels.arrays import is_jax, namespace
 from holderjax.kernels.cones import Steepest
 from holderjax.kernels.metrics import (
-    MAX_COLUMNS,
     STATIC,
     Custom,
     Exponent,
@@ -70,6 +69,17 @@ class Geometry:
             return replace(self, beta=beta.astype(float), fixed_beta=None)
         beta = check_number("beta", beta, 0, 1, "(]")
         return replace(self, beta=beta, fixed_beta=beta if beta in (1, 0.5) else None)
+
+    def on_host(self) -> "Geometry":
+        """But for what is being traced."""
+        beta = self.beta if is_traced(self.beta) else float(self.beta)
+        scale = self.scale if is_traced(self.scale) else np.asarray(self.scale, float)
+        return replace(self, beta=beta, scale=scale)
+
+    def check(self) -> None:
+        """Refuse a beta or a scale that has been changed, since it was read, to a senseless one."""
+        self.with_beta(self.beta)
+        _check_scale(self.options["scale"], self.metric, self.dim)
 
     def query_rows(self, queries: Any) -> tuple[Array, tuple[int, ...]]:
         """Queries as [m, d], and the shape that their results take."""
@@ -132,7 +142,9 @@ class Geometry:
         with np.errstate(invalid="ignore"):
             return sphere.canonical(points)
 
-    def question(self, points: Array, dtype: Any) -> tuple[Steepest, Array]:
+    def question(
+        self, points: Array, dtype: Any, bulk: Bulk | None = None
+    ) -> tuple[Steepest, Array]:
         """The kernels' question about these samples, and their unit of distance in the caller's."""
         xp = namespace(points, self.scale)
         scale, unit = xp.asarray(self.scale), xp.ones(())
@@ -142,11 +154,7 @@ class Geometry:
         elif self.metric == "precomputed":
             space = Precomputed(scale.astype(dtype))
         elif isinstance(self.metric, str):
-            low, high = corners(points)
-            extent = self.along_axes(xp.asarray(high, float) - xp.asarray(low, float)).max()
-            # A power of two rounds nothing, so distances that tie for the caller still do.
-            extent = extent if xp is np else lax.stop_gradient(extent)
-            unit = xp.ldexp(xp.ones_like(extent), xp.frexp(extent)[1])
+            unit = (bulk or find_bulk(points, self.scale, dtype)).unit
             space = Normed((scale / unit).astype(dtype), NORMS[self.metric])
         else:
             space = Custom(scale.astype(dtype), self.metric)
@@ -154,16 +162,7 @@ class Geometry:
         return Steepest(space, Exponent(beta, self.fixed_beta), np.zeros((), dtype)), unit
 
     def along_axes(self, lengths: Array) -> Array:
-        """Bounds along the scaled axes, from lengths along the caller's."""
-        scaled = abs(self.scale) * like(lengths, self.scale)
-        return scaled if self.scale.ndim < 2 else scaled.sum(1)
-
-
-def corners(points: Array) -> tuple[Array, Array]:
-    """The least and greatest of each coordinate."""
-    if not is_jax(points) and points.shape[1] <= MAX_COLUMNS:
-        points = np.asfortranarray(points)  # NumPy reduces short rows twenty times slower
-    return points.min(0), points.max(0)
+        return along_axes(self.scale, lengths)
 
 
 def limbs(points: Array, dtype: Any, exact: bool = False) -> Limbs:

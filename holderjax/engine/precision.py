@@ -8,7 +8,8 @@ import jax
 import jax.experimental
 import numpy as np
 
-from holderjax.engine.geometry import NORMS, Geometry, corners
+from holderjax.engine.bulk import Bulk, find_bulk
+from holderjax.engine.geometry import NORMS, Geometry
 
 SAFE_RANGE = 1e15
 SAFE_CONDITION = 8  # a scale matrix multiplies rounding by up to its condition number
@@ -26,7 +27,7 @@ def working_in(dtype: Any) -> Iterator[None]:
         yield
 
 
-def single_blur(geometry: Geometry, points: np.ndarray) -> float | None:
+def single_blur(geometry: Geometry, points: np.ndarray, bulk: Bulk | None = None) -> float | None:
     """The blur of float32 distances, in the kernels' unit; None if float32 will not do."""
     if geometry.metric == "great_circle":
         return np.pi * BLUR
@@ -36,9 +37,10 @@ def single_blur(geometry: Geometry, points: np.ndarray) -> float | None:
         columns = geometry.scale / np.linalg.norm(geometry.scale, axis=0)
         if np.linalg.cond(columns) > SAFE_CONDITION:
             return None
-    _, unit = geometry.question(points, np.float64)
+    bulk = bulk or find_bulk(points, geometry.scale, np.float64)
+    unit = bulk.unit
     factors = np.abs(geometry.scale[geometry.scale != 0]) / unit
-    reach = np.abs(corners(points)).max(0)
+    reach = np.maximum(-bulk.low, bulk.high)
     if not (factors.min() > 1 / SAFE_RANGE and max(factors.max(), reach.max()) < SAFE_RANGE):
         return None
     blur = BLUR * geometry.along_axes(reach).sum() / unit + UNDERFLOW

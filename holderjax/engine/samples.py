@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from holderjax.engine.bulk import find_bulk, finest
 from holderjax.engine.checks import (
     AboutRows,
     Array,
@@ -15,7 +16,7 @@ from holderjax.engine.checks import (
     column_names,
     name_rows,
 )
-from holderjax.engine.geometry import NORMS, Geometry, Metric, check_geometry, corners
+from holderjax.engine.geometry import NORMS, Geometry, Metric, check_geometry
 from holderjax.kernels.arrays import is_jax
 from holderjax.kernels.metrics import STATIC
 from holderjax.kernels.search import MAX_ANCHORS
@@ -53,11 +54,7 @@ class Samples:
         """The same in NumPy and float64."""
         if not is_jax(self):
             return self
-        geometry = replace(
-            self.geometry,
-            beta=float(self.geometry.beta),
-            scale=np.asarray(self.geometry.scale, float),
-        )
+        geometry = self.geometry.on_host()
         points = geometry.canonical(np.asarray(self.points))
         return replace(
             self,
@@ -115,7 +112,14 @@ def clean_samples(samples: Samples, given: Array, duplicates: str) -> tuple[Samp
     Also returns the sample that each row became. `duplicates` is "mean", "error", "quiet" (the
     mean, with no warning) or "keep".
     """
-    samples, given = samples.on_host(), np.asarray(given)
+    merged, place = _checked_and_merged(samples.on_host(), np.asarray(given), duplicates)
+    warn_if_lopsided(merged.points, merged.geometry)
+    return merged, place
+
+
+def _checked_and_merged(
+    samples: Samples, given: np.ndarray, duplicates: str
+) -> tuple[Samples, np.ndarray]:
     check_finite(samples, given)
     points, values, geometry = samples.points, samples.values, samples.geometry
     first = samples.rows
@@ -125,9 +129,48 @@ def clean_samples(samples: Samples, given: Array, duplicates: str) -> tuple[Samp
     kept = np.flatnonzero(first == samples.rows)
     if len(kept) < len(first):
         points, values = points[kept], _merge(values, first, duplicates)[kept]
-    warn_if_lopsided(points, geometry)
     place = (np.cumsum(first == samples.rows) - 1)[first]
-    return replace(samples, points=points, values=values, rows=kept), place
+    merged = replace(samples, points=points, values=values, rows=kept)
+    check_resolution(merged)
+    return merged, place
+
+
+def check_resolution(samples: Samples) -> None:
+    """Refuse distinct samples that float64 cannot tell apart, once their distance is squared."""
+    points, geometry = samples.points, samples.geometry
+    if geometry.metric not in NORMS:
+        return
+    # Only coordinates that are very close to 0 can differ by so little, and those are rare.
+    sizes, gains = np.abs(points), np.abs(geometry.scale[geometry.scale != 0])
+    ceiling = finest(np.float64) * sizes.max() * 4 * gains.sum() / gains.min()
+    if sizes.min() >= ceiling or not sizes[sizes < ceiling].any():
+        return
+    bulk = find_bulk(points, geometry.scale, np.float64)
+    first = _first_equal(np.where(sizes < finest(np.float64) * bulk.unit / bulk.gain, 0, points))
+    if not len(lost := np.flatnonzero(first != _first_equal(points))):
+        return
+    if not bulk.is_resolved(np.float64):
+        raise RowError(
+            "The points in {rows} lie over 1e250 times farther out than the rest, which is beyond "
+            "float64. Drop or correct those samples.",
+            samples.rows[~bulk.holds(points)],
+        )
+    raise RowError(
+        "The points in {rows} differ by too little for float64, beside the distances between the "
+        "others. Round them to one position, or drop the samples that are far away.",
+        samples.rows[np.union1d(lost, first[lost])],
+    )
+
+
+def check_again(samples: Samples) -> Samples:
+    """Check and merge host samples that have been leaves of a pytree, and so may have changed."""
+    geometry = samples.geometry
+    geometry.check()
+    points = geometry.canonical(samples.points)
+    counted = replace(samples, points=points, rows=np.arange(len(points)))
+    duplicates = "keep" if geometry.metric == "precomputed" else "mean"
+    merged = _checked_and_merged(counted, points, duplicates)[0]
+    return replace(merged, rows=samples.rows[merged.rows])
 
 
 def first_at_position(points: np.ndarray, precomputed: bool) -> np.ndarray:
@@ -166,7 +209,9 @@ def _first_at_zero(distances: np.ndarray) -> np.ndarray:
     return first
 
 
-def report_conflicts(values: np.ndarray, first: np.ndarray, duplicates: str) -> None:
+def report_conflicts(
+    values: np.ndarray, first: np.ndarray, duplicates: str, stacklevel: int = 5
+) -> None:
     """Warn or raise, as `duplicates` asks, if rows at one position disagree."""
     conflicts = np.unique(first[(values != values[first]).any(1)])
     if not len(conflicts) or duplicates == "quiet":
@@ -181,7 +226,7 @@ def report_conflicts(values: np.ndarray, first: np.ndarray, duplicates: str) -> 
             "them all. Remove the wrong ones, or pass duplicates='mean' to average them."
         )
     message = f"{involved:,} samples with different values share {where} and were averaged"
-    warnings.warn(DuplicateWarning(message + " (first {rows}).", example), stacklevel=5)
+    warnings.warn(DuplicateWarning(message + " (first {rows}).", example), stacklevel=stacklevel)
 
 
 def _merge(values: np.ndarray, first: np.ndarray, duplicates: str) -> np.ndarray:
@@ -189,7 +234,7 @@ def _merge(values: np.ndarray, first: np.ndarray, duplicates: str) -> np.ndarray
     departure = values - values[first]  # exactly 0 where the values agree
     if not departure.any():
         return values
-    report_conflicts(values, first, duplicates)
+    report_conflicts(values, first, duplicates, stacklevel=6)
     total = np.zeros_like(values)
     np.add.at(total, first, departure)
     return values + total / np.maximum(np.bincount(first, minlength=len(first)), 1)[:, None]
@@ -198,13 +243,16 @@ def _merge(values: np.ndarray, first: np.ndarray, duplicates: str) -> np.ndarray
 def warn_if_lopsided(points: np.ndarray, geometry: Geometry) -> None:
     if geometry.metric not in NORMS or np.any(geometry.scale != 1):
         return
-    extents = np.ptp(corners(points), axis=0)
+    bulk = find_bulk(points, geometry.scale, np.float64)
+    extents = (
+        np.ptp(points[bulk.holds(points)], axis=0) if bulk.has_strays else bulk.high - bulk.low
+    )
     shortest = extents[extents > 1e-12 * extents.max()].min(initial=np.inf)
     if extents.max() > LOPSIDED * shortest:
         warnings.warn(
-            f"One axis spans {extents.max():.4g} and another {shortest:.4g}, so the short one has "
-            "almost no say. If their units differ, set scale, for example to 1 / each axis's "
-            "range.",
+            f"The samples span {extents.max():.4g} along one axis and {shortest:.4g} along another"
+            f"{', but for a few far ones' * bool(bulk.has_strays)}, so the short axis has almost "
+            "no say. If their units differ, set scale, for example to 1 / each of those spans.",
             ScaleWarning,
             stacklevel=4,
         )

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from holderjax.engine.checks import Array, default_float
+from holderjax.engine.checks import Array, default_float, is_traced
 from holderjax.engine.cloud import Cloud, question_among
 from holderjax.engine.geometry import Geometry, limbs
 from holderjax.engine.host import programs, runner
@@ -20,6 +20,7 @@ from holderjax.engine.model import build_model
 from holderjax.engine.precision import working_in
 from holderjax.engine.samples import Samples
 from holderjax.kernels import search, slopes
+from holderjax.kernels.cones import tolerances
 
 Found = tuple[Array, Array]  # slopes and steepest neighbours, [n, k]
 
@@ -30,24 +31,44 @@ def on_device(samples: Samples, given: Array, geometries: Sequence[Geometry]) ->
     results = []
     for geometry in geometries:
         question, unit = question_among(geometry, samples.points, given, dtype)
-        slope, steepest = slopes.slopes(model.indexes, question, model.sites, model.values, count)
+        slope, steepest = slopes.slopes(
+            model.indexes, question, model.sites, model.values, count, model.value_unit
+        )
         sound = model.sound & (geometry.beta > 0) & (geometry.beta <= 1)
         slope = jax.numpy.where(sound, slope[:count] / unit**geometry.beta, np.nan)
         results.append((slope, steepest[:count]))
     return results
 
 
-def on_host(cloud: Cloud, values: np.ndarray, geometries: Sequence[Geometry]) -> list[Found]:
+def on_host(
+    cloud: Cloud, values: np.ndarray, geometries: Sequence[Geometry], only_double: bool = False
+) -> list[Found]:
     """For `values` [positions, k]. One index serves every beta."""
     solver = Solver(replace(cloud.samples, values=values))
     # Float32 settles unless two samples are nearly within its blur of one another.
-    for double in (False, True):
+    for double in (True,) if only_double else (False, True):
         plan = solver.plan(len(cloud), double, compact=True)
         attempts = (_attempt(cloud, solver, plan, geometry) for geometry in geometries)
         results: list[Any] = list(takewhile(bool, attempts))
         if len(results) == len(geometries):
             return results
     raise RuntimeError("The search for slopes did not settle. Please report this.")
+
+
+def holder_constant(samples: Samples) -> Array:
+    """[k]: the greatest slope of each column, raised by as much as the search may miss."""
+    geometry = samples.geometry
+    if geometry.metric == "precomputed":
+        raise ValueError(
+            "An extension does not keep the distances between precomputed samples, so give the "
+            "slope. The least that fits is smoothness(distances, values, beta, 'precomputed').max."
+        )
+    if is_traced(samples):
+        [(slope, _)] = on_device(samples, samples.points, [geometry])
+    else:
+        cloud = Cloud(samples, samples.points, np.arange(len(samples.rows)), samples.values)
+        [(slope, _)] = on_host(cloud, samples.values, [geometry], only_double=True)
+    return slope.max(0) * (1 + tolerances(slope.dtype)[1])
 
 
 @dataclass(frozen=True)
@@ -64,7 +85,7 @@ def _attempt(cloud: Cloud, solver: Solver, plan: Plan, geometry: Geometry) -> Fo
     size = min(capacity, plan.batch)
     question, unit = question_among(geometry, samples.points, cloud.given, dtype)
     spread = np.ptp(values, axis=0)
-    heights, gain = values, (spread > 0) / np.where(spread > 0, spread, 1)
+    heights, gain = values, (spread > 0) / solver.units.value
     if dtype == np.float32:
         question = replace(question, blur=np.float32(solver.blur))
         heights, gain = (values - values.min(0)) * gain, spread > 0

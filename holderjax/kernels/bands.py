@@ -35,7 +35,7 @@ from holderjax.kernels.arrays import (
     window,
 )
 from holderjax.kernels.cones import NO_CONTACT, Anchors, Cone, Pair, Question
-from holderjax.kernels.metrics import Image, Norm, Sites, Space, stacked
+from holderjax.kernels.metrics import Image, Norm, Sites, Space, central, stacked
 from holderjax.kernels.pivot import Progress, begin, settle
 from holderjax.kernels.scan import Score, replace, strongest
 
@@ -74,9 +74,11 @@ class BandsIndex:
         anchors = take(anchors, rows)
         origin, factor = take(anchors.sites, count // 2), None
         if space.norm == Norm(2):
+            origin = central(space, anchors.sites, count)
             image = space.embed(anchors.sites, origin)
             points, ones, squared = _lifted(image)
-            factor = Image(xp.hstack([-2 * points, squared, ones]), image.slack.max())
+            slack = group(image.slack, band_width(len(rows))).max(1)
+            factor = Image(xp.hstack([-2 * points, squared, ones]), slack)
         return BandsIndex(anchors, rows, count, origin, factor)
 
     @property
@@ -117,7 +119,7 @@ class BandsIndex:
         else:
             image = question.space.embed(queries, self.origin).clipped()
             lifted = materialise(jnp.hstack(_lifted(image)).T)
-            slack = image.slack[None] + self.factor.slack
+            slack = image.slack[None] + self.factor.slack[:, None]
         span = min(span, capacity)
 
         def one_span(step: Array, keys: Array) -> Array:

@@ -31,13 +31,19 @@ def _dot(first: Sequence[Array], second: Sequence[Array]) -> Any:
     return sum(a * b for a, b in zip(first, second, strict=True))
 
 
+def _speck(like: Array) -> float:
+    """Shorter than any distance that matters, yet with a finite square and inverse."""
+    return 1e-18 if like.dtype == jnp.float32 else 1e-148
+
+
 def _towards_rim(node: Patch, offset: Sequence[Array]) -> list[Array]:
     """Where a node's plane comes nearest to breaking a cone: beside the query's line of ascent.
 
     If that line meets the box at all, it does so on the diagonal that lies across it.
     """
-    across = [sign(g) / (h + 1e-18) for g, h in zip(node.gradient, node.half, strict=True)]
-    along = _dot(across, offset) * (1 / (_dot(across, node.gradient) + 1e-18))
+    speck = _speck(node.slack)
+    across = [sign(g) / (h + speck) for g, h in zip(node.gradient, node.half, strict=True)]
+    along = _dot(across, offset) * (1 / (_dot(across, node.gradient) + speck))
     return [
         at_most(at_least(along * g, e - h), e + h)
         for g, e, h in zip(node.gradient, offset, node.half, strict=True)
@@ -65,7 +71,7 @@ def may_break(question: Question, node: Patch, probe: Probe) -> Array:
     rate = slope
     if question.exponent.fixed != 1:
         far = length(jnp.abs(e) + s for e, s in zip(offset, span, strict=True))
-        far = far * (1 + 2.0**-10) + slack + 1e-18  # the chord's ends never meet
+        far = far * (1 + 2.0**-10) + slack + _speck(far)  # the chord's ends never meet
         rate = (slope * power(far) - cone_near) / (far - near)
     aim = offset if apex.half else _towards_rim(node, offset)
     normal = norm.support(aim, length(aim))

@@ -21,7 +21,7 @@ NO_CONTACT, ON_LOW, ON_HIGH = -2, -3, -4
 
 
 class Anchors(NamedTuple):
-    """Samples in a search's own order. Values span [-1/2, 1/2]."""
+    """Samples in a search's own order. Values span [-1/2, 1/2], but for those of far samples."""
 
     sites: Sites
     values: Array
@@ -141,7 +141,7 @@ class Steepest(Question):
         return Cone(
             apex=apex,
             slope=jnp.maximum(slope * (1 + share), jnp.finfo(apex.dtype).tiny ** 0.5),
-            margin=jnp.asarray(margin, apex.dtype),
+            margin=margin * at_least(2 * jnp.abs(apex), 1),
             contact=contact.astype(apex.dtype),
         )
 
@@ -167,11 +167,12 @@ class Envelope(Question):
         upper = low.values + self.slope * low_weight
         lower = high.values - self.slope * high_weight
         margin, share = tolerances(upper.dtype)
-        margin = margin + share * self.slope * jnp.maximum(low_weight, high_weight)
+        size = at_least(2 * jnp.maximum(jnp.abs(low.values), jnp.abs(high.values)), 1)
+        rounding = margin * size + share * self.slope * jnp.maximum(low_weight, high_weight)
         return Cone(
             apex=(upper + lower) / 2,
             slope=jnp.asarray(self.slope, upper.dtype),
-            margin=margin - (upper - lower) / 2,
+            margin=rounding - (upper - lower) / 2,
             contact=jnp.asarray(NO_CONTACT, upper.dtype),
         )
 

@@ -105,13 +105,19 @@ def summarise(image: Image, values: Array, size: int) -> Patch:
     )
 
 
-def kd_order(axes: tuple[Array, ...], count: Array, leaf: int) -> Array:
+def kd_order(axes: tuple[Array, ...], count: Array, leaf: int, known: Array | None = None) -> Array:
     """Median splits of the widest axis, so that every aligned run of 2^k rows is a subtree.
 
-    The first `count` rows are real, and the last of them is repeated to fill the result.
+    The first `count` rows are real, and the last of them is repeated to fill the result. Any
+    order gives right answers, so a `known` one [count] is taken if it has each row once.
     """
     xp = namespace(axes)
-    order = (_by_sorted_lists if is_jax(axes) else _by_partition)(axes, count, leaf)
+    if known is None:
+        order = (_by_sorted_lists if is_jax(axes) else _by_partition)(axes, count, leaf)
+    else:
+        size, rows = len(known), jnp.clip(known.astype(jnp.int32), 0, len(known) - 1)
+        whole = put(jnp.zeros(size, bool), rows, jnp.ones(size, bool)).all()
+        order = lax.cond(whole, lambda: rows, lambda: _by_sorted_lists(axes, count, leaf)[:size])
     return take(order, xp.minimum(iota(len(axes[0]), xp), count - 1))
 
 

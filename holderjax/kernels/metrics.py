@@ -15,11 +15,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from holderjax.kernels import sphere
-from holderjax.kernels.arrays import is_jax, like, namespace
+from holderjax.kernels.arrays import each, iota, is_jax, like, namespace, take
 
 # One array a coordinate vectorises best; with many coordinates, one array [..., d] does.
 Coordinates = Any
 MAX_COLUMNS = 8
+CANDIDATES = 7  # for an origin, of which three may be far from the rest
 STATIC = {"static": True}
 
 Limbs = tuple[Array, Array | None]  # points [n, d], and what rounding took from them
@@ -42,7 +43,8 @@ class Image(NamedTuple):
 
     def clipped(self) -> "Image":
         """Drawn in so that no square overflows, which only shortens distances to anchors."""
-        return jax.tree.map(lambda a: jnp.clip(a, -(2.0**40), 2.0**40), self)
+        edge = 2.0**40 if self.slack.dtype == jnp.float32 else 2.0**440
+        return jax.tree.map(lambda a: jnp.clip(a, -edge, edge), self)
 
 
 def columns(points: Array) -> tuple[Array, ...]:
@@ -172,6 +174,14 @@ class Space:
     def stretch(self, length: Array) -> Any:
         """A factor by which distances exceed those of `length` or more in the image."""
         return 1
+
+
+def central(space: Space, sites: Sites, count: Array) -> Sites:
+    """An origin for images, whose rounding grows away from it: the most central of a few sites."""
+    xp = namespace(sites)
+    few = take(sites, (2 * iota(CANDIDATES, xp) + 1) * count // (2 * CANDIDATES))
+    apart = space.offset(each(lambda a: a[:, None], few), each(lambda a: a[None], few))
+    return take(few, _total(abs, apart).sum(1).argmin())
 
 
 @jax.tree_util.register_dataclass

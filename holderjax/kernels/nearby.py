@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from holderjax.kernels.arrays import (
+    at_most,
     bits,
     ceil_div,
     each,
@@ -33,6 +34,7 @@ from holderjax.kernels.tree import TreeIndex
 LAST = 2**31 - 1  # after every row and every rank
 WINDOW = 32  # anchors beside a query, in tree order, that bound its search
 DISTANCES_AT_ONCE = 2**21
+ORDINARY = 1e-30, 1e12  # squared distances that float32 can rank
 
 
 def _by_distance(index: Index, space: Space) -> Envelope:
@@ -51,7 +53,7 @@ def sweep_balls(
 ) -> Any:
     """Fold `score` over at least the leaves within `radius` of each query, its edge included."""
     values = index.anchors.values
-    reach = radius * (1 + 2.0**-16) + jnp.finfo(values.dtype).tiny ** 0.25
+    reach = radius * (1 + 2.0**-16) + 2 * jnp.finfo(values.dtype).tiny ** 0.5
     question = _by_distance(index, space)
     cone = Cone(
         jnp.full(length(queries), values[0]),
@@ -136,33 +138,44 @@ def nearest(index: Index, space: Space, queries: Sites, count: Array) -> Array:
     return _in_blocks(answer, count, block, jnp.zeros(size, jnp.int32))
 
 
+def _least(squared: Array, k: int) -> Array:
+    """The places of the k least in each row of float64, which `top_k` is slow on.
+
+    Their leading 32 bits order them as well, at any size. The least is first taken off, since all
+    the distances from a far anchor begin alike.
+    """
+    excess = at_most(squared - squared.min(1, keepdims=True), 2.0**1000)
+    leading = lax.bitcast_convert_type((bits(excess) >> 32).astype(jnp.int32), jnp.float32)
+    return lax.top_k(-leading, k)[1]
+
+
 def neighbours(index: Index, space: Space, count: Array, k: int) -> Array:
     """[capacity, k]: for each row, the rows of the k others nearest to it, the nearest first.
 
-    The anchors must be distinct, and more than k.
+    The anchors must be distinct, in float64, and more than k.
     """
     sites, capacity = index.anchors.sites, len(index.rows)
     in_tree = isinstance(index, TreeIndex) and k < WINDOW
     at_once = max(DISTANCES_AT_ONCE // capacity >> (row_width(sites) - 1).bit_length(), 1)
     block = min(capacity, index.block if in_tree else at_once)
 
-    def closest(own: Array, others: Array) -> tuple[Array, Array]:
+    def to_others(own: Array, others: Array) -> Array:
         squared = space.squared(take(sites, own[:, None]), take(sites, others))
-        eligible = (others < count) & (others != own[:, None])
-        return lax.top_k(
-            jnp.where(eligible, -squared, -jnp.inf).astype(jnp.float32), k
-        )  # fast in float32
+        return jnp.where((others < count) & (others != own[:, None]), squared, jnp.inf)
 
     def by_scanning(start: Array, _: Array) -> Array:
-        return take(index.rows, closest(start + iota(block), iota(capacity)[None])[1])
+        own, every = start + iota(block), iota(capacity)[None]
+        keys, places = materialise(lax.top_k(-to_others(own, every).astype(jnp.float32), k))
+        ordinary = ((-keys[:, -1] > ORDINARY[0]) & (-keys[:, -1] < ORDINARY[1])) | (own >= count)
+        places = lax.cond(ordinary.all(), lambda: places, lambda: _least(to_others(own, every), k))
+        return take(index.rows, places)
 
     def by_tree(start: Array, live: Array) -> Array:
         own = jnp.minimum(start + iota(block), count - 1)
         first = jnp.maximum(jnp.minimum(own - WINDOW // 2, count - WINDOW), 0)
-        squared = -closest(own, first[:, None] + iota(WINDOW)[None])[0]
-        radii = jnp.sqrt(squared + jnp.finfo(squared.dtype).tiny).T.astype(
-            index.anchors.values.dtype
-        )
+        squared = to_others(own, first[:, None] + iota(WINDOW)[None])
+        places = _least(squared, k)
+        radii = jnp.sqrt(jnp.take_along_axis(squared, places, 1, mode="promise_in_bounds")).T
         queries = take(sites, own)
 
         def next_one(after: Any, radius: Array) -> tuple[Any, Array]:

@@ -78,17 +78,25 @@ def capacity(search: str, anchors: int) -> int:
     return bucket(anchors, 2**12 if search == "tree" else 2**8)
 
 
-def normalised(values: Any, xp: Any = jnp) -> tuple[Any, Any]:
-    """Columns moved to span [-1/2, 1/2], and their ranges: 1 for a constant column."""
-    low = values.min(0)
-    spread = values.max(0) - low
+def normalised(values: Any, xp: Any = jnp, span: Any = None) -> tuple[Any, Any]:
+    """Columns moved to span [-1/2, 1/2], and their ranges: 1 for a constant column.
+
+    A `span` gives the least values and the ranges to use instead of their own.
+    """
+    low, spread = span or (values.min(0), values.max(0) - values.min(0))
     spread = xp.where(spread > 0, spread, 1)
     return (values - low[None]) / spread[None] - 0.5, spread
 
 
 @partial(jax.jit, static_argnames="search")
 def build(
-    search: str, space: Space, coarse: Array, fine: Array | None, values: Array, count: Array
+    search: str,
+    space: Space,
+    coarse: Array,
+    fine: Array | None,
+    values: Array,
+    count: Array,
+    order: Array | None = None,
 ) -> tuple[Sites, Index]:
     """The sites of the anchors, and an index for each column of `values`, stacked.
 
@@ -97,14 +105,16 @@ def build(
         space: The metric.
         coarse: [capacity, d] points, the last real one repeated to the end.
         fine: What rounding took from `coarse`, if anything.
-        values: [capacity, k], each column spanning [-1/2, 1/2].
+        values: [capacity, k], as `normalised` gives them.
         count: The real anchors. It may change from call to call, as inside `scan`.
+        order: For a tree, the rows in the order of an earlier one, if that is known.
     """
     sites = space.sites(coarse, fine)
     space, fixed, values = lax.stop_gradient((space, sites, values))
     count = jnp.asarray(count, jnp.int32)
+    known = () if order is None else (lax.stop_gradient(order),)
     return sites, jax.vmap(
-        lambda column: SEARCHES[search].build(space, Anchors(fixed, column), count)
+        lambda column: SEARCHES[search].build(space, Anchors(fixed, column), count, *known)
     )(values.T)
 
 

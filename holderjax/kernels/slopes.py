@@ -124,15 +124,23 @@ def steepest_in_window(
 
 @jax.jit
 def slopes(
-    indexes: Index, question: Question, sites: Sites, values: Array, count: Array
+    indexes: Index,
+    question: Question,
+    sites: Sites,
+    values: Array,
+    count: Array,
+    value_unit: Array | None = None,
 ) -> tuple[Array, Array]:
     """Slopes [capacity, k] in the kernels' unit of distance, and the steepest neighbours.
 
     Differentiable in the sites, the values, the scale and beta. NaN if a search did not settle.
+    The unit of the values in the indexes is each column's range, unless it is given.
     """
     fixed, size = lax.stop_gradient(values), len(values)
     spread = jnp.ptp(fixed, axis=0)
-    gain = jnp.where(spread > 0, 1 / spread, 0)
+    gain = jnp.where(
+        spread > 0, 1 / (spread if value_unit is None else value_unit.astype(spread.dtype)), 0
+    )
     heights = heights_in_order(indexes.rows, indexes.anchors.values, fixed, None, gain)
     indexes = with_heights(indexes, heights)
     found = steepest_in_window(

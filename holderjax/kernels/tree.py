@@ -20,7 +20,7 @@ from holderjax.kernels.arrays import (
 from holderjax.kernels.bounds import may_break, probes
 from holderjax.kernels.cones import Anchors, Cone, Pair, Question
 from holderjax.kernels.kdtree import KdTree, kd_order
-from holderjax.kernels.metrics import Sites, Space, Sphere
+from holderjax.kernels.metrics import Sites, Space, Sphere, central
 from holderjax.kernels.native import natively
 from holderjax.kernels.pivot import MAX_PASSES, Progress, begin, settle_on
 from holderjax.kernels.scan import Score
@@ -48,10 +48,12 @@ class TreeIndex:
     crowded_leaves: Array  # too small for this precision to tell apart
 
     @staticmethod
-    def build(space: Space, anchors: Anchors, count: Array) -> "TreeIndex":
-        leaf, origin = leaf_size(space), take(anchors.sites, count // 2)
+    def build(
+        space: Space, anchors: Anchors, count: Array, order: Array | None = None
+    ) -> "TreeIndex":
+        leaf, origin = leaf_size(space), central(space, anchors.sites, count)
         image = materialise(space.embed(anchors.sites, origin))
-        rows = kd_order(image.axes, count, leaf)
+        rows = kd_order(image.axes, count, leaf, order)
         anchors, image = materialise(take((anchors, image), rows))
         tree = KdTree.build(image, anchors.values, count, leaf)
         crowded = tree.occupied & (sum(tree.nodes.half) < 2 * tree.nodes.slack)

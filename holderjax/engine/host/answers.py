@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from holderjax.engine.bulk import corners
 from holderjax.engine.checks import Array, require_memory
-from holderjax.engine.geometry import corners
 from holderjax.engine.host import runner
 from holderjax.engine.host.devices import using
 from holderjax.engine.host.indexes import widened
@@ -24,6 +24,7 @@ from holderjax.engine.host.solver import BROKEN_METRIC, Solver, Units
 from holderjax.engine.model import asked
 from holderjax.engine.precision import working_in
 from holderjax.engine.results import Request
+from holderjax.engine.samples import check_resolution
 from holderjax.kernels import search, sphere, tuning
 from holderjax.kernels.arrays import take
 from holderjax.kernels.batches import Batch
@@ -86,7 +87,7 @@ def _table(solver: Solver, plan: Plan) -> Table:
 
     def make() -> Table:
         points, rows = widen(samples.points) if single else None, samples.rows.astype(np.int32)
-        beta, blur = np.float64(samples.geometry.beta), np.float64(solver.blur or 0)
+        beta, blur = np.float64(samples.geometry.beta), np.float64(solver.blur if single else 0)
         return Table(points, widen(samples.values), widen(rows), solver.units, beta, blur)
 
     return solver.on_devices(plan, ("table", plan.search, single), make)
@@ -168,6 +169,7 @@ def _fill(
         if callable(samples.geometry.metric):
             raise ValueError(BROKEN_METRIC)
         if plan.dtype == np.float64:
+            check_resolution(samples)  # a learner's samples have not been through it
             raise RuntimeError(
                 f"The search did not settle at the query {points[0]}. Please report this."
             )

@@ -7,13 +7,14 @@ from typing import Any
 import jax
 import numpy as np
 
+from holderjax.engine.checks import Array
 from holderjax.engine.geometry import limbs
 from holderjax.engine.model import padded
 from holderjax.kernels import search
 from holderjax.kernels.arrays import ceil_div, each
 from holderjax.kernels.cones import Anchors
-from holderjax.kernels.kdtree import FAN, level_sizes
-from holderjax.kernels.metrics import Space
+from holderjax.kernels.kdtree import FAN, kd_order, level_sizes
+from holderjax.kernels.metrics import Space, central
 from holderjax.kernels.tree import leaf_size
 
 # Unused room costs these searches nothing, so one program serves a wide range of sample counts.
@@ -56,6 +57,16 @@ def build_indexes(
         ]
     indexes = jax.tree.map(lambda *own: np.stack(own) if own[1:] else own[0][None], *built)
     return indexes if kind == "bands" else _with_room(indexes, capacity)
+
+
+def tree_order(space: Space, points: Array) -> Array:
+    """The rows of float64 points, as a tree would hold them."""
+    sites = space.sites(points)
+    count: Array = np.int32(len(points))
+    with np.errstate(all="ignore"):
+        return kd_order(
+            space.embed(sites, central(space, sites, count)).axes, count, leaf_size(space)
+        )
 
 
 def _with_room(indexes: Any, capacity: int) -> Any:

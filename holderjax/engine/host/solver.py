@@ -2,17 +2,19 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from holderjax.engine.bulk import Bulk
 from holderjax.engine.checks import default_float
 from holderjax.engine.host import programs
 from holderjax.engine.host.devices import chosen_device, device_for, is_small, using
-from holderjax.engine.host.indexes import build_indexes, shared_capacity
+from holderjax.engine.host.indexes import build_indexes, shared_capacity, tree_order
 from holderjax.engine.host.runner import Plan
-from holderjax.engine.model import Model, build_model
+from holderjax.engine.model import Model, build_model, bulk_of, normalised
 from holderjax.engine.precision import single_blur, working_in
 from holderjax.engine.samples import Samples
 from holderjax.kernels import search, tuning
@@ -34,17 +36,30 @@ class Units(NamedTuple):
     """Of the kernels, in the caller's."""
 
     weight: Any  # of distance ** beta
-    value: Any  # [k]: the range of each column
+    value: Any  # [k]: the range of each column, less any far values
 
 
 class Solver:
     """Checked host samples, and what has been built on them."""
 
-    def __init__(self, samples: Samples, one_call: bool = False) -> None:
+    def __init__(self, samples: Samples, one_call: bool = False, by_range: bool = False) -> None:
+        """With `by_range`, the kernels' values span [-1/2, 1/2], those of far samples too."""
         self.samples, self._one_call, self._asked = samples, one_call, 0.0
+        self._by_range = by_range
         self._built: dict[Any, Any] = {}
         self._lock = threading.RLock()
-        self.blur = single_blur(samples.geometry, samples.points)
+
+    @property
+    def blur(self) -> float | None:
+        """Of float32 distances; None if float32 will not do, for them or for far values."""
+
+        def make() -> float | None:
+            samples, bulk = self.samples, self._bulk(np.float64)
+            if bulk and bulk.has_strays and (self.units.value < np.ptp(samples.values, 0)).any():
+                return None
+            return single_blur(samples.geometry, samples.points, bulk)
+
+        return self.once("blur", make)
 
     def once(self, key: Any, make: Callable[[], Any]) -> Any:
         with self._lock:
@@ -57,23 +72,35 @@ class Solver:
 
     @property
     def units(self) -> Units:
-        return self._measure(np.float64)[1]
+        def make() -> Units:
+            unit = self._measure(np.float64)[1] ** self.samples.geometry.beta
+            return Units(np.float64(unit), self._normalised(np.float64)[1])
 
-    def _measure(self, dtype: Any) -> tuple[Steepest, Units]:
-        def make() -> tuple[Steepest, Units]:
-            geometry, spread = self.samples.geometry, search.normalised(self.samples.values, np)[1]
-            question, unit = geometry.question(self.samples.points, dtype)
-            return question, Units(np.float64(unit**geometry.beta), spread)
+        return self.once("units", make)
+
+    def _measure(self, dtype: Any) -> tuple[Steepest, Any]:
+        def make() -> tuple[Steepest, Any]:
+            return self.samples.geometry.question(self.samples.points, dtype, self._bulk(dtype))
 
         return self.once(np.dtype(dtype).name, make)
+
+    def _normalised(self, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
+        return normalised(self.samples, None if self._by_range else self._bulk(dtype), dtype)
+
+    def _bulk(self, dtype: Any) -> Bulk | None:
+        return self.once(("bulk", np.dtype(dtype).name), partial(bulk_of, self.samples, dtype))
 
     def capacity(self, kind: str) -> int:
         return shared_capacity(kind, *self.samples.values.shape)
 
     def _host_indexes(self, kind: str, dtype: Any, capacity: int) -> search.Index:
         samples, space = self.samples, self.question(dtype).space
-        levels = search.normalised(samples.values, np)[0].astype(dtype)
+        levels = self._normalised(dtype)[0].astype(dtype)
         return build_indexes(kind, space, samples.points, levels, samples.single_points, capacity)
+
+    def tree_order(self) -> np.ndarray:
+        with using(chosen_device()):
+            return tree_order(self.question(np.float64).space, self.samples.points)
 
     def on_devices(self, plan: Plan, name: Any, make: Callable[[], Any]) -> Any:
         """The host arrays that `make` gives, made once and copied to the plan's devices."""
