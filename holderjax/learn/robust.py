@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from holderjax.engine.geometry import corners
+from holderjax.engine.bulk import corners
 
 GAP = 5  # a ratio of distances from the median
 MOST_WILD = 0.1  # of all numbers

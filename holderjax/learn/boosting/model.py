@@ -26,10 +26,8 @@ from holderjax.learn.boosting.chain import MOST_COLUMNS, Band, band_layout, cast
 from holderjax.learn.boosting.trend import trend_at
 from holderjax.learn.boosting.warp import Pieces, Warp, greatest_stretch, warped
 from holderjax.learn.features import Features
-from holderjax.learn.robust import quantile
 
 NUMBERS_AT_ONCE = 2**20  # coordinates in a batch. Each batch builds every stage's index anew.
-MOST_BLUR = 1e-4  # of the extent of most points
 
 
 class Learnt(NamedTuple):
@@ -54,12 +52,6 @@ class Learnt(NamedTuple):
 def stage_question(geometry: Geometry, points: np.ndarray) -> tuple[Question, float]:
     """The kernels' question, in float32 where that will do, and their unit of distance ** beta."""
     blur = single_blur(geometry, points)
-    if blur and geometry.metric in NORMS:  # one far point lengthens the unit, and so the blur
-        bulk, whole = np.ptp(quantile(points, [0.1, 0.9]), axis=0), np.ptp(points, axis=0)
-        fine = (
-            blur * geometry.along_axes(whole).max() <= MOST_BLUR * geometry.along_axes(bulk).max()
-        )
-        blur = blur if fine else None
     dtype = np.float64 if blur is None else np.float32
     question, unit = geometry.question(points, dtype)
     space = question.space
