@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from holderjax.roughness import smoothness as smoothness
     from holderjax.validation import validate as validate
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 # Each name loads on first use, so that `holderjax --help` does not wait for JAX.
 _PACKAGES = ("abstain", "learn", "plot", "theory")
 _NAMES = {
