@@ -133,11 +133,23 @@ class Program:
         executable = _jitted(self._signature).lower(*arguments).compile()
         if key:
             with suppress(NotImplementedError, RuntimeError, ValueError):  # it cannot be kept
-                store.write(key, pickle.dumps(serialize(executable)))
+                code, takes, gives = serialize(executable)
+                store.write(key, pickle.dumps((_quiet_to_load(code), takes, gives)))
         return executable
 
 
 _program, _programs_lock = lru_cache(maxsize=512)(Program), threading.Lock()
+
+
+def _quiet_to_load(code: bytes) -> bytes:
+    """The same machine code, with AVX-512 struck from the list of what it needs.
+
+    These versions add two tuning flags to such a list, take them for instructions that the CPU
+    lacks, and log errors about SIGILL (openxla/xla#44565). A program's key names the processor.
+    """
+    if not (0, 8, 2) <= jax.__version_info__ <= (0, 10, 1):
+        return code
+    return re.sub(rb"(?<=,)\+(?=avx512|prefer-no-)", b"-", code)
 
 
 def _jitted(signature: Signature) -> Any:

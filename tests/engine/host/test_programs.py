@@ -184,3 +184,10 @@ def test_beside_the_cache_of_jax_itself(tmp_path):
     }
     for ours in ("off", tmp_path, tmp_path):
         compilations_of_script(9000, 20_000, HOLDERJAX_CACHE=ours, **theirs)
+
+
+@pytest.mark.parametrize(("version", "mark"), [((0, 9, 0), b"-"), ((0, 11, 2), b"+")])
+def test_features_that_make_xla_warn_of_sigill_are_not_kept(monkeypatch, version, mark):
+    monkeypatch.setattr(jax, "__version_info__", version)
+    listed = b"+avx2,?avx512f,+fma,?prefer-no-gather"
+    assert programs._quiet_to_load(listed.replace(b"?", b"+")) == listed.replace(b"?", mark)
