@@ -59,7 +59,7 @@ def plain_loop(problem: Problem) -> Call:
     points, values, queries = jax.device_put((problem.points, problem.values, problem.queries))
 
     def one_query(query: jax.Array) -> jax.Array:
-        weight = jnp.linalg.norm(points - query, axis=1) ** problem.case.beta
+        weight = jnp.linalg.norm(points - query[None], axis=1) ** problem.case.beta
 
         def step(state: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
             slope = state[1]

@@ -28,27 +28,6 @@ jax.config.update("jax_numpy_dtype_promotion", "strict")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def learners_may_promote():
-    """The programs of `learn` still convert implicitly. Delete this once they do not."""
-    strictly = programs.Program._compile
-
-    def compile_program(program, *arguments):
-        if not program._signature.kernel.__module__.startswith("holderjax.learn"):
-            return strictly(program, *arguments)
-        with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
-            return strictly(program, *arguments)
-
-    programs.Program._compile = compile_program
-
-
-@pytest.fixture(autouse=True)
-def the_benchmark_may_promote(request):
-    """One method in `bench` still broadcasts implicitly. Delete this once it does not."""
-    with jax.numpy_rank_promotion("allow" if request.path.name == "test_bench.py" else "raise"):
-        yield
-
-
-@pytest.fixture(scope="session", autouse=True)
 def compile_once(tmp_path_factory):
     """Workers and child processes share one store, which is not the user's."""
     base = tmp_path_factory.getbasetemp()

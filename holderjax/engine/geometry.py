@@ -8,7 +8,6 @@ import jax
 import numpy as np
 
 from holderjax.engine.bulk import Bulk, along_axes, find_bulk
-from holderjax.engine.bulk import corners as corners
 from holderjax.engine.checks import (
     Array,
     RowError,

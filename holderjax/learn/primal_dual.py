@@ -65,27 +65,25 @@ def _project(
     counts, weight = programme.loss.counts, table.weight
     size = materialise(jnp.abs(flow) / weight)
     # Over the slots at least as loaded as each one: comparing all beats sorting so few.
-    above = [jnp.where(size[b] >= size, weight[b] ** 2, 0) for b in range(SLOTS)]
-    load = materialise(sum(square * size[b] for b, square in enumerate(above)))
+    above = [jnp.where(size[b, None] >= size, weight[b] ** 2, 0) for b in range(SLOTS)]
+    load = materialise(sum(square * size[b, None] for b, square in enumerate(above)))
     inverse = materialise(1 / sum(above))
 
     def thresholds(price: Array) -> tuple[Array, Array]:
-        candidates = (load - counts * price) * inverse
+        candidates = (load - counts[None] * price) * inverse
         return candidates, materialise(jnp.maximum(reduce(jnp.maximum, candidates), 0))
 
     def newton(_: Array, price: Array) -> Array:
         candidates, threshold = thresholds(price)
-        rate = reduce(
-            jnp.maximum,
-            jnp.where((candidates >= threshold * (1 - 1e-9)) & (threshold > 0), inverse, 0),
-        )
+        binding = (candidates >= threshold[None] * (1 - 1e-9)) & (threshold[None] > 0)
+        rate = reduce(jnp.maximum, jnp.where(binding, inverse, 0))
         surplus = counts @ threshold - programme.balance / 2 * counts.sum() * programme.level
         total = counts**2 @ materialise(rate)
         return jnp.maximum(price / 2, jnp.where(total > 0, price + surplus / total, 0))
 
     if budgeted:
         price = repeat(NEWTON_STEPS, newton, price)
-    return jnp.sign(flow) * jnp.maximum(size - thresholds(price)[1], 0) * weight, price
+    return jnp.sign(flow) * jnp.maximum(size - thresholds(price)[1][None], 0) * weight, price
 
 
 def _iterate(
@@ -97,12 +95,12 @@ def _iterate(
 
     def step(number: Array, state: tuple[Any, ...]) -> tuple[Any, ...]:
         (z, flow, price), ahead, mean = state
-        flow = materialise(flow + programme.balance / 2 * (ahead - take(ahead, table.other)))
+        flow = materialise(flow + programme.balance / 2 * (ahead[None] - take(ahead, table.other)))
         flow, price = materialise(_project(flow, table, programme, price, budgeted))
         moved = jnp.clip(
             programme.loss.proximal(z - primal_step * table.divergence(flow), primal_step), 0, 1
         )
-        share = 1 / jnp.maximum(number + 1 - (STEPS - AVERAGED), 1)
+        share = 1 / jnp.maximum(number + 1 - (STEPS - AVERAGED), 1).astype(z.dtype)
         mean = Iterate(
             mean.z + share * (moved - mean.z), mean.flow + share * (flow - mean.flow), price
         )
@@ -115,7 +113,7 @@ def _iterate(
 def _lower_bound(programme: Programme, table: Table, mean: Iterate, budgeted: bool) -> Array:
     loss = programme.loss
     allowed, used = loss.counts * mean.price, (table.weight * jnp.abs(mean.flow)).sum(0)
-    tilt = table.divergence(mean.flow * jnp.where(used > allowed, allowed / used, 1))
+    tilt = table.divergence(mean.flow * jnp.where(used > allowed, allowed / used, 1)[None])
     z = loss.tilted_minimiser(tilt)
     bound = (loss.total(z) + tilt @ (z - programme.centre)) / loss.counts.sum()
     return bound - mean.price * programme.level if budgeted else bound
@@ -125,9 +123,10 @@ def _admit(
     table: Table, flow: Array, mean: Iterate, slope: Array, newcomer: Table
 ) -> tuple[Table, Array]:
     """Give each steepest neighbour that the table lacks the slot that matters least."""
-    held = slopes.ratio(mean.z - take(mean.z, table.other), table.weight)
+    held = slopes.ratio(mean.z[None] - take(mean.z, table.other), table.weight)
     usefulness = jnp.where(mean.flow == 0, -1 / (1e-300 + held), table.weight * jnp.abs(mean.flow))
-    evicted = (iota(SLOTS)[:, None] == usefulness.argmin(0)) & (slope > held.max(0) * (1 + 1e-6))
+    evicted = iota(SLOTS)[:, None] == lax.argmin(usefulness, 0, jnp.int32)[None]
+    evicted &= (slope > held.max(0) * (1 + 1e-6))[None]
     table = Table(*(jnp.where(evicted, new, old) for new, old in zip(newcomer, table, strict=True)))
     return table, jnp.where(evicted, 0, flow)
 

@@ -130,9 +130,11 @@ def fit_band(
             height = misfit(points)[1]
         else:
             (by_point, _), height = jax.grad(misfit, has_aux=True)(points)
-            prior = jax.grad(lambda w: penalty(w) / jnp.count_nonzero(rows.weights))(state.warp)
+            used = jnp.count_nonzero(rows.weights).astype(rows.weights.dtype)
+            prior = jax.grad(lambda w: penalty(w) / used)(state.warp)
             gradient = jax.tree.map(jnp.add, pull_back(by_point)[0], prior)
-            updates, moments = optimiser(pace).update(gradient, state.moments)
+            with jax.numpy_dtype_promotion("standard"):  # optax mixes the types of its counters
+                updates, moments = optimiser(pace).update(gradient, state.moments)
             learnt: Any = optax.apply_updates(state.warp, updates)
             state = state._replace(warp=learnt, moments=moments)
         return state._replace(fitted=state.fitted + draw.step * height), (values, warp)

@@ -30,9 +30,10 @@ class Warp(NamedTuple):
 
 
 def _bent(pieces: Pieces, slopes: Array, points: Array, xp: Any) -> Array:
+    each = (a[:, None] for a in (pieces.start, pieces.end, slopes))
     return sum(
         slope * (xp.clip(points, start, end) - xp.clip(0, start, end))
-        for start, end, slope in zip(pieces.start, pieces.end, slopes, strict=True)
+        for start, end, slope in zip(*each, strict=True)
     )
 
 
@@ -53,7 +54,7 @@ def no_warp(dim: int) -> Warp:
 
 
 def warped(pieces: Pieces, warp: Warp, points: Array, xp: Any = jnp) -> Array:
-    bent = _bent(pieces, pieces.slope * xp.exp(warp.bend + warp.stretch), points, xp)
+    bent = _bent(pieces, pieces.slope * xp.exp(warp.bend + warp.stretch[None]), points, xp)
     if warp.mix is None:
         return bent
     return bent + (bent @ warp.mix if xp is np else jnp.dot(bent, warp.mix, precision="highest"))
