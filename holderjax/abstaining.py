@@ -5,13 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from holderjax.abstain import Plan, mma
 from holderjax.abstain.calibrated import around_clone
 from holderjax.abstain.models import Abstainer, abstainer
 from holderjax.engine.geometry import Metric
+from holderjax.estimators import query_rows, training_rows
 from holderjax.learn.dataset import checked_dataset
+from holderjax.learn.fitted import names_of
 from holderjax.learn.methods import Settings, can_learn, seed_of
 
 
@@ -56,33 +57,27 @@ class AbstainingRegressor(RegressorMixin, BaseEstimator):
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:
-        points, values = validate_data(
-            self, X, y, dtype=np.float64, copy=True, y_numeric=True, ensure_min_samples=2
-        )
+        points, values = training_rows(self, X, y, ensure_min_samples=2)
         data = checked_dataset(points, values, None, self.beta, self.metric, self.scale, False)
         seed = seed_of(self.random_state)
         if isinstance(self.model, str):
             learn = bool(self.learn_metric) and can_learn(self.metric, self.scale)
             self.abstainer_ = abstainer(data, self.model, Settings(learn_metric=learn, seed=seed))
         else:
-            names = tuple(getattr(self, "feature_names_in_", ())) or None
+            names = tuple(names_of(self)) or None
             named = replace(data, geometry=replace(data.geometry, names=names))
             self.abstainer_ = Abstainer.around(around_clone(self.model, named, seed))
         self.rmse_, self.cost_ = self.abstainer_.rmse, self.abstainer_.error_cost(self.cost)
         self.wild_rows_ = self.abstainer_.wild
         return self
 
-    def _queries(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, reset=False)
-
     def predict(self, X: Any) -> np.ndarray:
-        queries = self._queries(X)
+        queries = query_rows(self, X)
         return self.abstainer_.predict(queries)
 
     def plan(self, X: Any) -> Plan:
         """For these rows as one test set. Its losses are squared errors."""
-        queries = self._queries(X)
+        queries = query_rows(self, X)
         return mma(self.abstainer_.space_for(queries), self.cost_**2)
 
     def abstain(self, X: Any) -> np.ndarray:

@@ -14,7 +14,6 @@ from holderjax.learn.fitted import Fitted
 from holderjax.learn.intervals import Gauge
 from holderjax.learn.methods import through
 from holderjax.regions import mesh, unit_vectors
-from holderjax.roughness import smoothness
 
 LAYERS = {
     "slope": ("slope",),
@@ -102,12 +101,7 @@ class Layers:
 
     @cached_property
     def _envelope_slope(self) -> float:
-        if self.slope is not None:
-            return self.slope
-        points, geometry = self.fitted.data.positions.points, self.fitted.data.geometry
-        values = self._extension(points)
-        found = smoothness(points, values, geometry.beta, geometry.metric, scale=geometry.scale)
-        return float(found.max)
+        return float(self._extension.max_slope) if self.slope is None else self.slope
 
     @cached_property
     def _gauge(self) -> Gauge:

@@ -5,9 +5,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_array
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from holderjax.engine.geometry import Metric
+from holderjax.estimators import plain, query_rows, training_rows
 from holderjax.learn.dataset import checked_dataset
 from holderjax.learn.fitted import Fitted
 from holderjax.learn.methods import Settings, can_learn, seed_of
@@ -82,11 +83,9 @@ class HolderRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A row of weight 2 counts as two rows, and one of weight 0, or next to it, as none."""
-        X, y = validate_data(
-            self, X, y, dtype=np.float64, order="C", copy=True, multi_output=True, y_numeric=True
-        )
+        X, y = training_rows(self, X, y, order="C", multi_output=True)
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        weights = _check_weights(sample_weight, len(y))
+        weights = _check_weights(plain(sample_weight, "sample_weight"), len(y))
         learn = bool(self.learn_metric) and can_learn(self.metric, self.scale)
         settings = Settings(self.method, learn, self.budget, self.loss, seed_of(self.random_state))
         measured = not (learn and self.method == "boosted")
@@ -119,8 +118,7 @@ class HolderRegressor(RegressorMixin, BaseEstimator):
         return model
 
     def _queries(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        queries = validate_data(self, X, dtype=np.float64, reset=False, ensure_min_samples=0)
+        queries = query_rows(self, X, ensure_min_samples=0)
         return self.fitted_[0].data.columns(queries, self.used_rows_)
 
     def _by_output(self, columns: list[Any], axis: int = -1) -> Any:

@@ -123,7 +123,9 @@ def _named(data: Dataset, points: np.ndarray) -> Any:
 
 
 def _predict(estimator: Any, data: Dataset, queries: np.ndarray) -> np.ndarray:
-    return np.ravel(estimator.predict(_named(data, queries)))
+    rows, own = _named(data, queries), list(getattr(estimator, "feature_names_in_", ()))
+    turned = own and own[::-1] == list(data.geometry.names or ())  # it had latitude first
+    return np.ravel(estimator.predict(rows[own] if turned else rows))
 
 
 def _fit_clone(estimator: Any, training: Dataset) -> Callable[[np.ndarray], np.ndarray]:

@@ -14,10 +14,10 @@ from holderjax.engine.checks import (
     RowError,
     as_numbers,
     check_choice,
-    column_names,
     default_float,
     is_traced,
 )
+from holderjax.engine.frames import column_names
 from holderjax.engine.geometry import check_geometry
 from holderjax.engine.host import programs
 from holderjax.engine.host.devices import in_double

@@ -12,6 +12,7 @@ from holderjax.cli.reading import naming_lines
 from holderjax.cli.report import say, working
 from holderjax.cli.survey import Survey, load_survey
 from holderjax.engine.samples import warn_if_lopsided
+from holderjax.extension import Extension
 from holderjax.io.models import read_model
 from holderjax.io.read.columns import Schema
 from holderjax.io.read.reader import FOREIGN, PARQUET
@@ -77,7 +78,11 @@ def _load(path: Path, options: Fitting) -> Model:
     dim, names = fitted.data.geometry.dim, names_of(model)
     if fitted.data.geometry.metric == "precomputed":
         raise ValueError(f"{path} measures by precomputed distances. Use it from Python.")
-    schema = Schema(names or numbered(dim), "value", bool(names), list(range(dim)), dim)
+    turned = getattr(model, "latitude_first_", False) or (
+        isinstance(model, Extension) and model.samples.geometry.latitude_first
+    )
+    positions = [1, 0] if turned else list(range(dim))
+    schema = Schema(names or numbered(dim), "value", bool(names), positions, dim)
     schema = Schema(**notes["schema"]) if notes else schema
     if options.coords and len(words(options.coords)) != dim:
         raise ValueError(f"{path} has {dim} coordinates, so --coords must name {dim} columns.")

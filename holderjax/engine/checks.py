@@ -1,5 +1,6 @@
 """Turning what callers pass into arrays, with errors that say what to change."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from holderjax.engine.forks import refuse_if_forked
 
 Array = Any  # NumPy's or JAX's
 ROWS_NAMED = 5
+TIMES = re.compile(r"(?i)date|time|duration|period|[<>][Mm]8")
 UNEVEN = "{name} must be numbers in rows of one length: {error}"
 
 
@@ -23,19 +25,43 @@ def default_float() -> np.dtype[Any]:
     return np.dtype(jax.dtypes.canonicalize_dtype(np.float64))
 
 
+def unmasked(data: Any) -> Any:
+    """With NaN for masked cells."""
+    return np.ma.filled(data.astype(float), np.nan) if np.ma.isMaskedArray(data) else data
+
+
+def refuse_times(data: Any, name: str) -> None:
+    """As numbers they would be ticks, whose unit and zone differ from one table to the next."""
+    if hasattr(data, "columns") and hasattr(data, "dtypes"):
+        kinds = list(data.dtypes)
+    elif hasattr(data, "column_names") and hasattr(data, "schema"):  # a table of Arrow's
+        kinds = data.schema.types
+    else:
+        kinds = [getattr(data, "dtype", None)]
+        if isinstance(data, np.ndarray) and data.dtype == object and data.size:
+            kinds = [type(cell) for cell in np.atleast_2d(data)[0].flat]
+    for kind in (kind for kind in kinds if getattr(kind, "char", "O") in "OMm"):
+        if TIMES.search(repr(kind)):
+            raise ValueError(
+                f"{name} holds times, which have no distance until you give them a unit. Convert "
+                "them to numbers first, as in (t - start) / pd.Timedelta('1D')."
+            )
+
+
 def as_numbers(data: Any, name: str) -> Array:
     """An array of real numbers, not copied if it is one already. Missing entries become NaN."""
     if isinstance(data, jax.Array):
         refuse_if_forked()
     if isinstance(data, list | tuple) and data and isinstance(data[0], jax.Array):
         return _as_jax(data, name)
-    if np.ma.isMaskedArray(data):
-        data = np.ma.filled(data.astype(float), np.nan)
+    refuse_times(data, name)
+    data = unmasked(data)
     try:
         array = data if isinstance(data, jax.Array) else np.asarray(data)
         if array.dtype == object and hasattr(data, "to_numpy"):
             array = data.to_numpy(float, na_value=np.nan)
         elif array.dtype == object:
+            refuse_times(array, name)
             array = array.astype(float)
     except jax.errors.TracerArrayConversionError:  # somewhere in nested lists
         return _as_jax(data, name)
@@ -74,12 +100,6 @@ def check_number(
             f"{name} must be one number in {ends[0]}{low:g}, {high:g}{ends[1]}; got {given!r}."
         )
     return float(number)
-
-
-def column_names(data: Any) -> tuple[str, ...] | None:
-    names = tuple(getattr(data, "columns", ()))
-    distinct = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
-    return names if names and distinct else None
 
 
 def name_rows(rows: Sequence[int] | np.ndarray, noun: str = "row", count: int = 0) -> str:

@@ -55,6 +55,7 @@ class Cloud:
                 "This function needs the samples' numbers, so it cannot run under jit, vmap or "
                 "grad."
             )
+        samples = replace(samples, geometry=samples.geometry.for_own_use)
         merged, place = clean_samples(samples, given, duplicates)
         return cls(merged, np.asarray(given), place, np.asarray(samples.values, float))
 

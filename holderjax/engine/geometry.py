@@ -13,9 +13,9 @@ from holderjax.engine.checks import (
     RowError,
     as_numbers,
     check_number,
-    column_names,
     is_traced,
 )
+from holderjax.engine.frames import column_names, in_order_of
 from holderjax.kernels import sphere
 from holderjax.kernels.arrays import is_jax, namespace
 from holderjax.kernels.cones import Steepest
@@ -48,6 +48,7 @@ class Geometry:
     dim: int = field(metadata=STATIC)  # numbers in one query
     flat: bool = field(metadata=STATIC)  # the points came as [n]
     names: tuple[str, ...] | None = field(metadata=STATIC)
+    latitude_first: bool = field(default=False, metadata=STATIC)  # in the caller's frame alone
 
     @property
     def box_dim(self) -> int | None:
@@ -61,6 +62,11 @@ class Geometry:
         """The keywords of a public function that give this geometry."""
         scale = None if self.metric == "precomputed" else self.scale
         return {"beta": self.beta, "metric": self.metric, "scale": scale}
+
+    @property
+    def for_own_use(self) -> "Geometry":
+        """Our own arrays always have longitude first."""
+        return replace(self, latitude_first=False)
 
     def with_beta(self, beta: Any) -> "Geometry":
         if is_traced(beta):
@@ -83,10 +89,17 @@ class Geometry:
 
     def query_rows(self, queries: Any) -> tuple[Array, tuple[int, ...]]:
         """Queries as [m, d], and the shape that their results take."""
-        given = column_names(queries)
-        if self.names and given and set(self.names) <= set(given):
-            queries = queries[list(self.names)]
-        queries = as_numbers(queries, "queries")
+        named = None
+        if self.metric != "precomputed" or set(self.names or ()) <= set(
+            column_names(queries) or ()
+        ):
+            named = in_order_of(self.names, queries, self.metric == "great_circle")
+        if named is None and self.latitude_first:
+            raise ValueError(
+                "The samples came as latitude and longitude, so queries without names could be in "
+                "either order. Pass a data frame, or give the samples longitude first."
+            )
+        queries = as_numbers(queries if named is None else named, "queries")
         if self.dim == 1 and (queries.shape[-1:] != (1,) or (self.flat and queries.ndim == 1)):
             queries = queries[..., None]
         if queries.shape == (0,):

@@ -13,9 +13,9 @@ from holderjax.engine.checks import (
     Array,
     RowError,
     as_numbers,
-    column_names,
     name_rows,
 )
+from holderjax.engine.frames import check_hemispheres, column_names, is_latitude_first
 from holderjax.engine.geometry import NORMS, Geometry, Metric, check_geometry
 from holderjax.kernels.arrays import is_jax
 from holderjax.kernels.metrics import STATIC
@@ -69,10 +69,18 @@ def read_samples(
     points: Any, values: Any, beta: Any, metric: Metric, scale: Any
 ) -> tuple[Samples, Array]:
     """Check shapes and options, but no sample. Also returns the points as given, [n, d]."""
-    names = column_names(points)
+    names, turned = column_names(points), False
+    if names and metric == "great_circle":
+        check_hemispheres(points)
+        turned = is_latitude_first(points)
     points = as_numbers(points, "points")
     values = as_numbers(values, "values")
     geometry = check_geometry(points, names, beta, metric, scale)
+    if names and turned:
+        points, geometry = (
+            points[:, ::-1],
+            replace(geometry, names=names[::-1], latitude_first=True),
+        )
     if values.ndim not in (1, 2) or len(values) != len(points) or not values.size:
         raise ValueError(
             f"values must have shape [{len(points)}] or [{len(points)}, k], one row for each "

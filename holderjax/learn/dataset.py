@@ -113,4 +113,4 @@ def checked_dataset(
     if not samples.one_column:
         raise ValueError("values must have shape [n] here. Take several columns one at a time.")
     weights = np.ones(len(given)) if weights is None else weights
-    return Dataset(given, samples.values[:, 0], weights, samples.geometry)
+    return Dataset(given, samples.values[:, 0], weights, samples.geometry.for_own_use)

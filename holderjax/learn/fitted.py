@@ -144,10 +144,9 @@ def fitted_of(model: Any) -> Fitted:
         )
     if samples is None:
         return model.fitted_[0]
-    data = Dataset(
-        samples.points, samples.values[:, 0], np.ones(len(samples.rows)), samples.geometry
-    )
-    function = model if samples.one_column else through(data)
+    weights, geometry = np.ones(len(samples.rows)), samples.geometry
+    data = Dataset(samples.points, samples.values[:, 0], weights, geometry.for_own_use)
+    function = model if samples.one_column and not geometry.latitude_first else through(data)
     return Fitted(data, Trained(function, Settings("exact"), None, np.zeros(len(data), bool)))
 
 
@@ -155,4 +154,5 @@ def names_of(model: Any) -> list[str]:
     """The names of its coordinates, if it was given a data frame."""
     if isinstance(model, Extension):
         return list(model.samples.geometry.names or ())
-    return list(getattr(model, "feature_names_in_", ()))
+    names = list(getattr(model, "feature_names_in_", ()))
+    return names[::-1] if getattr(model, "latitude_first_", False) else names
