@@ -1,5 +1,6 @@
 import gc
 import os
+from collections import Counter
 
 import jax
 import numpy as np
@@ -25,6 +26,17 @@ gc.set_threshold(100_000)  # tracing makes millions of objects that last
 # The package must work for callers who forbid implicit conversions.
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_numpy_dtype_promotion", "strict")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each case of a test can cost a compile, so `every(k)` leaves the others to the slow run."""
+    seen = Counter()
+    for item in items:
+        if mark := item.get_closest_marker("every"):
+            if seen[item.function] % mark.args[0]:
+                item.add_marker(pytest.mark.slow)
+            seen[item.function] += 1
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -15,6 +15,7 @@ SAMPLES = 3000
 
 @pytest.mark.parametrize("beta", [1, 0.5, 0.3])
 @pytest.mark.parametrize("kind", workloads.SYNTHETIC)
+@pytest.mark.every(7)
 def test_workloads(search, kind, beta, rng):
     points, values = workloads.synthetic(kind, SAMPLES, 2)
     found, slope = assert_exact(points, values, rng.uniform(-0.1, 1.1, (2000, 2)), beta)
@@ -32,6 +33,7 @@ def test_ordinary_queries_need_no_float64(search, kind, rng, monkeypatch):
 
 
 @pytest.mark.parametrize("dim", [1, 3, 4])
+@pytest.mark.every(3)
 def test_tree_in_other_dimensions(force, dim, rng):
     force("tree")
     for kind in ("smooth", "noisy", "linear"):
@@ -40,6 +42,7 @@ def test_tree_in_other_dimensions(force, dim, rng):
 
 @pytest.mark.parametrize("name", ["dense", "bands"])
 @pytest.mark.parametrize("dim", [8, 64])
+@pytest.mark.every(4)
 def test_many_dimensions(force, name, dim, rng):
     force(name)
     for kind in ("smooth", "noisy", "clustered"):
@@ -47,6 +50,7 @@ def test_many_dimensions(force, name, dim, rng):
 
 
 @pytest.mark.parametrize("beta", [1, 0.05])
+@pytest.mark.every(4)
 def test_lattice_full_of_ties(search, beta, rng):
     points = lattice(44, 25) / 10
     queries = np.vstack([lattice(88, 50)[::3] / 20, rng.uniform(-1, 5, (500, 2))])
@@ -55,6 +59,7 @@ def test_lattice_full_of_ties(search, beta, rng):
 
 
 @pytest.mark.parametrize(("width", "beta"), [(1e-4, 1), (1e-7, 0.3), (1e-13, 0.3)])
+@pytest.mark.every(4)
 def test_tight_clusters_far_apart(search, width, beta, rng):
     centres = rng.random((5, 2))
 
@@ -95,6 +100,7 @@ def test_any_offset_and_scale(search, offset, size, base, height, rng):
 
 
 @pytest.mark.parametrize("kind", ["noisy", "smooth"])
+@pytest.mark.slow
 def test_a_million_anchors(force, kind, rng):
     points, values = workloads.synthetic(kind, 1_000_003, 2)
     queries = rng.random((2000, 2))
@@ -112,6 +118,7 @@ def test_64_bit_mode(search, x64, rng):
 
 
 @pytest.mark.parametrize("beta", [1, 0.1])
+@pytest.mark.every(4)
 def test_jax_input(search, beta, rng):
     for kind in workloads.SYNTHETIC:
         points, values = (np.float32(a) for a in workloads.synthetic(kind, SAMPLES, 2))
@@ -129,6 +136,7 @@ def test_the_gpu_layout(gpu_layout, force, rng):
         assert_within(hj.extend(points, values)(queries), want, values)
 
 
+@pytest.mark.slow
 def test_real_soundings(data, rng):
     points, values = workloads.real("baja")
     queries = np.vstack(
@@ -145,6 +153,7 @@ class TestFloat32Traps:
         points = np.array([[0.2, 0.8], [0.3, 0.9], [0.9, 0.3]])
         assert_exact(points, points[:, 0], beside(points, rng, 3000, -6, -3))
 
+    @pytest.mark.every(3)
     def test_zero_distance_at_a_tiny_beta(self, search):
         points, values = [0, 0.5, 1], [0, 0.55, 1]
         assert hj.pmse(points, values, 0.5, 0.05) == 0.55
@@ -175,6 +184,7 @@ class TestFloat32Traps:
         assert np.all(found.value == 0.1)
         assert np.all(found.slope == 0)
 
+    @pytest.mark.slow
     def test_two_million_collinear_anchors(self, rng):
         along = np.linspace(0, 1, 2_000_000)
         points = np.column_stack([along, 2 * along])

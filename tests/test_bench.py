@@ -73,6 +73,7 @@ def test_no_learner_beats_the_lower_bound(quickly):
     )
 
 
+@pytest.mark.slow
 def test_abstention_stays_within_its_bounds(quickly):
     curves = quickly("abstention-bounds")
     assert len(curves) == 8
@@ -80,6 +81,7 @@ def test_abstention_stays_within_its_bounds(quickly):
         assert 0 < smaller < larger, name
 
 
+@pytest.mark.slow
 def test_the_experiments_on_real_data(quickly, data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert quickly("accuracy")["quick"]["geometric_mean"]["ours"] < 1.1
@@ -124,6 +126,7 @@ def test_a_run_writes_its_table_record_and_plot(tmp_path):
     assert (tmp_path / "tiny.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_every_feature_is_checked_against_float64(monkeypatch):
     results = features.measured(samples=1200, queries=2000, learnt_from=100)
     assert len(results) == 15 and max(result["error"] for result in results.values()) < 1e-5

@@ -70,6 +70,7 @@ def clean():
     ],
     ids=["cell", "label", "spike", "several"],
 )
+@pytest.mark.every(2)
 def test_wild_rows_change_next_to_nothing(points, values, wild, clean):
     model = hj.HolderRegressor().fit(points, values)
     assert median_error(model) < 0.046 and list(np.flatnonzero(model.wild_labels_)) == wild

@@ -91,6 +91,7 @@ def test_several_windows_give_the_same_bits_each_time(monkeypatch, rng):
 
 
 @pytest.mark.parametrize("beta", [1, 0.3])
+@pytest.mark.every(4)
 def test_envelope(search, beta, rng):
     points, values = workloads.synthetic("smooth", 3000, 2)
     queries = np.float32(np.vstack([rng.uniform(-1, 2, (700, 2)), points[:50], [[1e4, 0]]]))

@@ -64,6 +64,7 @@ def test_net_sizes_bound_the_covering_number(space, share):
 
 
 @pytest.mark.parametrize("radius", [0, 1, 5, 200])
+@pytest.mark.every(5)
 def test_exact_ties_and_repeats_on_every_search(search, radius):
     points = np.vstack([lattice(70, 43), lattice(9, 9)])
     distances = distance_matrix(points)

@@ -20,6 +20,7 @@ def test_the_suite_forbids_implicit_promotion():
 
 
 @pytest.mark.parametrize("dtype", [jnp.int32, jnp.uint8, jnp.bfloat16, jnp.float32])
+@pytest.mark.every(4)
 def test_jax_input_of_any_type(dtype):
     points, values, query, one = (jnp.asarray(a, dtype) for a in (POINTS, VALUES, [1, 1], 1))
     for function in (hj.pmse, hj.pairwise_pmse):
@@ -58,5 +59,6 @@ def test_single_input_in_64_bit_mode(x64):
         (lambda s: hj.extend([0, 2], [[0, 0], [1, 1]]).envelope(3, [1, s])[1][1], 1),
     ],
 )
+@pytest.mark.every(4)
 def test_a_tracer_anywhere_in_a_list(function, derivative):
     assert jax.grad(function)(1.0) == pytest.approx(derivative, rel=1e-5)

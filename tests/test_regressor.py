@@ -31,7 +31,7 @@ def model(task):
 
 CHECKS = [
     pytest.param(*pair, id=f"{method}-{getattr(pair[1], 'func', pair[1]).__name__}", marks=marks)
-    for method, marks in (("boosted", ()), ("exact", pytest.mark.quick))
+    for method, marks in (("boosted", pytest.mark.slow), ("exact", pytest.mark.quick))
     for pair in estimator_checks_generator(hj.HolderRegressor(method))
 ]
 
@@ -152,6 +152,7 @@ def cityblock(a, b):
 
 
 @pytest.mark.parametrize("metric", ["manhattan", "great_circle", "precomputed", cityblock])
+@pytest.mark.every(4)
 def test_every_metric(metric, task):
     points, values, queries = task[0][:, :2], task[1], task[2][:, :2]
     truth, weights = wave(queries), np.arange(250) % 10 > 0
@@ -163,6 +164,7 @@ def test_every_metric(metric, task):
     assert root_mean_square(model.predict(queries) - truth) < 0.09
 
 
+@pytest.mark.slow
 def test_many_rows_take_the_metric_of_a_sample(rng, monkeypatch):
     monkeypatch.setattr(fitting, "MOST_LEARNT_FROM", 4000)
     points, queries = rng.random((11_000, 2)), rng.random((20_000, 2))

@@ -67,6 +67,7 @@ def test_a_sample_is_never_steeper_than_its_function(space):
 
 
 @pytest.mark.parametrize("kind", workloads.SYNTHETIC)
+@pytest.mark.every(6)
 def test_every_search_is_right_relative_to_each_slope(search, kind):
     points, values = workloads.synthetic(kind, 3000, 2)
     points[:500] = points[500:1000] + 1e-6 * points[:500]  # rises that float32 would round away
@@ -88,6 +89,7 @@ def test_samples_closer_than_float32_can_tell(search, rng):
     )
 
 
+@pytest.mark.slow
 def test_other_shapes_of_problem(rng):
     for points, metric in (
         (lattice(60, 60), "chebyshev"),

@@ -21,6 +21,7 @@ from holderjax.layers import Layers
 from holderjax.learn.dataset import Dataset
 from holderjax.learn.fitted import Fitted, fitted_of, names_of
 from holderjax.learn.methods import Settings
+from holderjax.learn.wild import mention_wild
 from holderjax.validation import compare, quick_errors
 
 CLEARLY = 1.05  # a factor between errors that is worth a word
@@ -141,6 +142,7 @@ def fit(source: Survey | Model, options: Fitting, default: str, mapping: bool = 
             nullcontext() if settings.method == "exact" else working(f"Fitting: {settings.method}")
         ):
             fitted = Fitted.of(data, settings)
+        mention_wild(fitted.trained.wild)
         ours, idw = quick_errors(fitted) or (None, None)
     if merged := len(data) - len(data.positions.rows):
         say(f"  Merged {merged:,} rows into an earlier one at the same position")

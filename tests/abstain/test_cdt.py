@@ -49,6 +49,7 @@ def local_best(objective, *constraints, rng):
     "kind",
     ["convex", "indefinite", "concave", "concentric", "ill-conditioned", "singular", "not unique"],
 )
+@pytest.mark.every(4)
 def test_random_instances_close_and_no_local_search_beats_them(kind, rng):
     for _ in range(8):
         objective, *constraints = problem = instance(rng, kind)
@@ -60,6 +61,7 @@ def test_random_instances_close_and_no_local_search_beats_them(kind, rng):
         assert early.value - 1e-9 <= found.value <= early.bound + 1e-9
 
 
+@pytest.mark.slow
 def test_the_212_hard_instances(data):
     instances = [one for dim in (5, 10, 20) for one in hard_instances(dim)]
     assert len(instances) == 212
@@ -89,6 +91,7 @@ def test_empty_touching_and_constant_problems():
         abstain.cdt(objective, ball, (-np.eye(5), np.zeros(5), -1))
 
 
+@pytest.mark.slow
 def test_under_jit_and_vmap(x64, rng):
     problems = [instance(rng, "indefinite") for _ in range(6)]
     found = jax.jit(jax.vmap(abstain.cdt))(*jax.tree.map(lambda *a: np.stack(a), *problems))

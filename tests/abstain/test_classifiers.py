@@ -21,6 +21,7 @@ def members(model, rows):
 
 @pytest.mark.parametrize("errors", [0, 2])
 @pytest.mark.parametrize("model", ["thresholds", "stumps", "intervals"])
+@pytest.mark.every(6)
 def test_cuts_against_enumeration(model, errors, rng):
     for _ in range(12):
         rows = rng.integers(9, size=(16, 1 + (model == "stumps")))

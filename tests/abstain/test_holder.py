@@ -59,6 +59,7 @@ def relaxed_optimum(tables, spare, cost):
     ("beta", "loss", "bounds"),
     [(1, "squared", None), (1, "squared", (-2, 2)), (0.5, "absolute", (-2, 2.1))],
 )
+@pytest.mark.every(3)
 def test_the_closed_form_is_the_linear_programme_of_the_literal_tables(task, beta, loss, bounds):
     own, power = hj.smoothness(*task[:2], beta), 1 + (loss == "squared")
     tables, least = literal_tables(*task, beta, 2 * own.max, bounds or (-np.inf, np.inf), power)
@@ -77,6 +78,7 @@ def test_the_closed_form_is_the_linear_programme_of_the_literal_tables(task, bet
 
 
 @pytest.mark.parametrize("method", ["ellipsoid", "columns"])
+@pytest.mark.every(2)
 def test_the_general_solvers_bracket_the_closed_form(task, method):
     space = abstain.holder_space(*task)
     best = abstain.mma(space, 0.5).upper
@@ -86,6 +88,7 @@ def test_the_general_solvers_bracket_the_closed_form(task, method):
     assert plan.upper - plan.lower < 0.005
 
 
+@pytest.mark.slow
 def test_every_search_gives_the_same_curves(search, rng):
     points, queries = rng.random((300, 2)), rng.uniform(-0.3, 1.3, (40_000, 2))
     values, queries[:5] = np.sin(5 * points).sum(1), points[:5]

@@ -43,6 +43,7 @@ def test_the_bracket_holds_the_semidefinite_programme_at_any_limit(method, task)
 
 
 @pytest.mark.parametrize("method", ["columns", "ellipsoid"])
+@pytest.mark.every(2)
 def test_a_norm_ball_against_the_members_of_a_fine_grid(method, rng):
     training, test = rng.normal(size=(30, 2)), rng.normal(0, 3, (8, 2))
     labels = training @ [0.9, 0.7]

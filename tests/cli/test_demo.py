@@ -18,7 +18,7 @@ def test_demo(command):
 
 
 def test_a_real_process_keeps_compiled_code_and_shows_no_traceback(tmp_path):
-    (tmp_path / "t.csv").write_text("0,1\n2,3\n")
+    (tmp_path / "t.csv").write_text("0,2\n2,3\n")
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
     environment.pop("HOLDERJAX_CACHE")
 

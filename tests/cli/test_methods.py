@@ -6,6 +6,7 @@ import pytest
 from bench import workloads
 
 
+@pytest.mark.slow
 def test_relabelling_halves_the_error_on_a_noisy_step(command):
     points, _, labels = workloads.noisy_step(10_000, 2, noise=0.25)
     queries = np.random.default_rng(7).random((20_000, 2))  # not the seed of the samples

@@ -84,6 +84,7 @@ def test_a_full_disk_spares_the_old_file(command, name):
     assert files() == [name, "t.csv"]
 
 
+@pytest.mark.slow
 def test_three_devices_agree_with_one():
     script = """
 import jax, numpy as np, holderjax as hj
@@ -157,6 +158,7 @@ def test_processes_with_different_jobs_both_say_so(start):
     assert files() == ["t.csv"]
 
 
+@pytest.mark.slow
 def test_a_process_that_dies_fails_the_run(start):
     dying = "import os; from holderjax.layers import Layers; Layers.on = lambda *_: os._exit(9)"
     first, second = pair(start, dying, silence=10)

@@ -40,6 +40,7 @@ def test_constant_values_have_nothing_to_list(command):
 
 
 @pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.slow
 def test_blunders_among_real_soundings_are_found(command, data, seed):
     table, rng = pd.read_csv(data / "baja_bathymetry.csv"), np.random.default_rng(seed)
     spoilt = rng.choice(len(table), 10, replace=False)

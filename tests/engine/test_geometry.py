@@ -22,6 +22,7 @@ def globe(rng, count):
 
 
 @pytest.mark.parametrize("metric", ["manhattan", "chebyshev"])
+@pytest.mark.every(4)
 def test_other_norms(search, metric, rng):
     for kind in ("smooth", "noisy", "linear"):
         points, values = workloads.synthetic(kind, 3000, 2)
@@ -29,6 +30,7 @@ def test_other_norms(search, metric, rng):
 
 
 @pytest.mark.parametrize("scale", [SHEAR, THIN], ids=["shear", "thin"])
+@pytest.mark.every(4)
 def test_scale_matrix(search, scale, rng):
     points, values = workloads.synthetic("smooth", 3000, 2)
     found, slope = assert_exact(
@@ -44,6 +46,7 @@ def test_tall_matrix_in_many_dimensions(force, rng):
 
 
 @pytest.mark.parametrize("beta", [1, 0.3])
+@pytest.mark.every(4)
 def test_the_whole_globe(search, beta, rng):
     points = np.vstack([globe(rng, 3000), [[10, 90], [-70, -90], [180, 5], [179.9999999, -8]]])
     values = np.sin(np.radians(2 * points[:, 1])) + np.cos(np.radians(points[:, 0])) * np.cos(
@@ -59,6 +62,7 @@ def test_the_whole_globe(search, beta, rng):
     "centre", [(180, 40), (20, 89.98), (-60, -10)], ids=["seam", "pole", "land"]
 )
 @pytest.mark.parametrize("on_device", [False, True])
+@pytest.mark.every(4)
 def test_a_small_survey_on_the_sphere(force, centre, on_device, rng):
     force("tree")
     points, values = workloads.synthetic("noisy", 3000, 2)
@@ -128,6 +132,7 @@ def cubic(first, second):
 
 @pytest.mark.parametrize("name", ["dense", "bands"])
 @pytest.mark.parametrize("kind", ["function", "precomputed"])
+@pytest.mark.every(3)
 def test_metrics_without_boxes(force, name, kind, rng):
     force(name)
     points, values = workloads.synthetic("noisy", 700, 3)

@@ -21,6 +21,7 @@ gradients = jax.jit(
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "great_circle"])
 @given(seed=st.integers(0, 2**32))
+@pytest.mark.every(3)
 def test_gradients_match_differences_of_the_reference(x64, metric, seed):
     rng = np.random.default_rng(seed)
     at = [
@@ -37,6 +38,7 @@ def test_gradients_match_differences_of_the_reference(x64, metric, seed):
         assert np.sum(gradient * step) == pytest.approx((up - down) / 2, rel=1e-4, abs=1e-14)
 
 
+@pytest.mark.slow
 def test_second_derivatives_and_scale(x64, rng):
     at = tuple(
         map(
@@ -53,6 +55,7 @@ def test_second_derivatives_and_scale(x64, rng):
     check_grads(jax.jit(lambda *a: hj.pmse(*a[:4], scale=a[4])), at, order=2, eps=1e-6)
 
 
+@pytest.mark.every(3)
 def test_a_field_of_gradients_on_every_search(search, rng):
     points, values, queries = (
         rng.random((3000, 2)),

@@ -15,6 +15,7 @@ from tests.support import TRIANGLE
 STORED = Path(__file__).parent / "version1"
 
 
+@pytest.mark.slow
 def test_a_new_process_predicts_the_same_bits(tmp_path, rng):
     points, queries = rng.random((200, 3)), rng.random((50, 3))
     values = np.sin(5 * points[:, :2])

@@ -37,6 +37,7 @@ def blobs(rng, thinness=1.0):
 
 
 @pytest.mark.parametrize(("order", "beta"), [(2.0, 1.0), (2.0, 0.6), (1.0, 1.0), (np.inf, 1.0)])
+@pytest.mark.every(3)
 def test_no_breaker_is_hidden(order, beta, rng):
     queries = np.float32(rng.uniform(-0.5, 0.5, (300, 2)))
     for thinness, noise in [(1, 0), (1, 1e-3), (1e-3, 1e-3), (0, 0), (0, 0.1)]:

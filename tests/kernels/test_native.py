@@ -30,6 +30,7 @@ def test_the_call_stays_whole_with_unread_and_constant_arguments():
     np.testing.assert_array_equal(jax.jit(lambda: call(*arguments))(), 1)
 
 
+@pytest.mark.slow
 def test_the_tree_search_under_every_transformation(force, rng):
     force("tree")
     points, values = map(np.float32, workloads.synthetic("noisy", 500, 2))

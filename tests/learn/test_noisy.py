@@ -8,6 +8,7 @@ from tests.spaces import SETTINGS, assert_at_most, make_space
 
 @pytest.mark.parametrize("gamma", [0, 0.1, None])
 @pytest.mark.parametrize(("metric", "beta"), SETTINGS)
+@pytest.mark.every(7)
 def test_the_report_is_true(metric, beta, gamma):
     space = make_space(5, metric, beta)
     labels = space.function() + space.rng.normal(0, 0.3, len(space.points))

@@ -48,6 +48,7 @@ def quadratic_optimum(weights, labels, budget, penalty):
 @pytest.mark.parametrize("form", ["budget", "penalty"])
 @pytest.mark.parametrize(("metric", "beta"), SETTINGS)
 @pytest.mark.filterwarnings("ignore::holderjax.learn.ConvergenceWarning")
+@pytest.mark.every(5)
 def test_the_bounds_hold_the_linear_programme_after_any_number_of_rounds(metric, beta, form):
     for seed in range(4):
         space = make_space(seed, metric, beta)
@@ -70,6 +71,7 @@ def test_the_bounds_hold_the_linear_programme_after_any_number_of_rounds(metric,
 
 @pytest.mark.parametrize("form", ["budget", "penalty"])
 @pytest.mark.parametrize(("metric", "beta"), SETTINGS[::2])
+@pytest.mark.every(4)
 def test_the_squared_loss_against_another_solver(metric, beta, form):
     for seed in range(3):
         space = make_space(seed, metric, beta, most=14)
@@ -85,6 +87,7 @@ def test_the_squared_loss_against_another_solver(metric, beta, form):
 
 
 @pytest.mark.parametrize("name", ["tree", "bands"])
+@pytest.mark.slow
 def test_the_other_searches_reach_the_same_optimum(force, name):
     points, truth, labels = workloads.noisy_step(3000, 2, 0.1)
     force("dense")

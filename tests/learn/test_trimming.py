@@ -43,6 +43,7 @@ def test_of_equally_steep_rows_the_last_are_dropped():
     assert list(hj.learn.realizable(np.arange(8), np.arange(8), 0.25).report.dropped) == [6, 7]
 
 
+@pytest.mark.slow
 def test_units_and_precomputed_distances_change_nothing(rng):
     points, queries = rng.random((200, 2)), rng.random((50, 2))
     values = np.sin(5 * points).sum(1)

@@ -41,8 +41,8 @@ def run(folder, compilations):
     return anew
 
 
-def norm(order, scale=1):
-    return Normed(np.full(2, scale, np.float32), order)
+def norm(order, scale=1, dtype=np.float32):
+    return Normed(np.full(2, scale, dtype), order)
 
 
 def test_a_program_serves_other_numbers(run):
@@ -54,7 +54,7 @@ def test_no_program_serves_another(run, monkeypatch):
     assert run(norm(1)) == (7, True)
     assert run(norm(2), ENDS[[0, 1, 1]]) == (5, True)
     with working_in(np.float64):
-        assert run(norm(2), ENDS.astype(float)) == (5, True)
+        assert run(norm(2, dtype=float), ENDS.astype(float)) == (5, True)
     monkeypatch.setenv("XLA_FLAGS", os.environ.get("XLA_FLAGS", "") + " ")
     assert run(norm(2)) == (5, True)
     monkeypatch.setattr(programs, "INSTALLATION", "another release, or processor")
@@ -176,6 +176,7 @@ def test_a_second_process_compiles_nothing_for_other_sizes(tmp_path):
     assert compilations_of_script(70_000, 90_000, HOLDERJAX_CACHE=tmp_path) == 0
 
 
+@pytest.mark.slow
 def test_beside_the_cache_of_jax_itself(tmp_path):
     """What came from there is kept without its machine code, and fails only when it runs."""
     theirs = {

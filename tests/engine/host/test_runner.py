@@ -114,6 +114,7 @@ def test_a_gpu_certifies_envelopes_in_float32(gpu_layout, force, plans, beta, rn
         assert plans[0][0].dtype == np.float32 and (redone < 500 or slope == 1e3)
 
 
+@pytest.mark.slow
 def test_boosting_and_abstention_agree_on_a_gpus_layout(request, force, rng):
     force("tree")
     points, values = workloads.synthetic("smooth", 300, 2)
