@@ -18,6 +18,7 @@ from holderjax.io.rows import row_file
 
 # As a number is printed, so that reading it loses nothing: not 007, 1.10, 12E3 or twenty digits.
 PRINTED = r"^(-?(0|[1-9]\d{0,14})(\.\d{0,19}[1-9]|\.0)?|-?[1-9](\.\d*[1-9])?e[-+]\d+)?$"
+COUNTED = r"^(0|[1-9]\d{0,14})$"
 WITH_COMMA = r"^(-?\d+(,\d+)?([eE][-+]?\d+)?)?$"
 Convert = Callable[[Table], Any]
 
@@ -41,6 +42,8 @@ def _with_points(run: Table, k: int, columns: Columns) -> pa.Array:
 
 def _printed_numbers(run: Table, k: int, columns: Columns) -> pa.Array | None:
     cells = pc.if_else(run.present(k).is_valid(), _with_points(run, k, columns), None)
+    if is_identifier(run.names[k], True):
+        return cells.cast(pa.int64()) if _all_match(cells, COUNTED) else None
     return cells.cast(pa.float64()) if _all_match(cells, PRINTED) else None
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from holderjax.engine.names import is_geographic, meaning
+from holderjax.engine.names import east_first, is_geographic, meaning
 from holderjax.io.output import require
 from holderjax.kernels.sphere import EARTH_RADIUS_KM
 
@@ -82,6 +82,11 @@ def crs_of(
     if (crs := parse_crs(given)) is None:
         return WGS84 if geographic and _could_be_degrees(points) else None
     _check_axis_count(crs, geometry.dim)
+    if east_first(names)[0]:
+        raise ValueError(
+            f"A grid's x runs east, but the first coordinate is {names[0]!r}. Make the model again "
+            f"with {names[1]!r} first."
+        )
     if crs.is_geographic:
         _check_degrees(crs, points, roles)
     elif geographic:
@@ -91,7 +96,7 @@ def crs_of(
         )
     _check_named_units(crs, names)
     if roles not in (["longitude", "latitude"], ["easting", "northing"]):
-        _check_axis_order(crs, np.median(points[:, :2], axis=0))
+        _check_axis_order(crs, np.median(points[:, :2], axis=0), roles == ["y", "x"])
     if on_sphere and uses_lengths:
         _check_radius(crs, float(geometry.scale))
     if not (on_sphere or metric_was_chosen or np.ptp(geometry.scale)):
@@ -147,12 +152,13 @@ def _check_named_units(crs: Any, names: Sequence[str]) -> None:
             )
 
 
-def _check_axis_order(crs: Any, middle: np.ndarray) -> None:
+def _check_axis_order(crs: Any, middle: np.ndarray, y_given_first: bool) -> None:
     """Where the CRS does not put the easting first as x, a column called x has two readings."""
     import pyproj
 
     first, plane = crs.axis_info[0], crs.sub_crs_list[0] if crs.is_compound else crs
-    if (first.name == "Easting" and first.abbrev != "Y") or not plane.area_of_use:
+    usual = first.name == "Easting" and first.abbrev != "Y" and not y_given_first
+    if usual or not plane.area_of_use:
         return
     try:
         to_degrees = pyproj.Transformer.from_crs(plane, plane.geodetic_crs, always_xy=True)

@@ -12,6 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 import xarray as xr
 
+import holderjax as hj
+
 pytestmark = pytest.mark.quick
 
 AT_1_1 = 2.23606798
@@ -108,12 +110,14 @@ IDS = {"code": ["12D3", "1E5"], "phone": ["555 123 456", "555 123 457"], "ref": 
 
 def test_unused_columns_come_out_as_they_went_in(command):
     frame = pd.DataFrame({"x": ["1,0", "2,5"], "y": ["1", "2"], **IDS, "depth": ["12,5", ""]})
+    frame["id"] = [7, 12]
     frame.to_csv("q.csv", sep=";", index=False)
     assert command("predict t.csv q.csv -o p.csv -o p.parquet -o p.nc").status == 0
     text = pd.read_csv("p.csv", dtype=dict.fromkeys(IDS, str))
     for found in (text, pd.read_parquet("p.parquet"), xr.load_dataset("p.nc").to_dataframe()):
         assert found[list(IDS)].to_dict("list") == IDS
         np.testing.assert_array_equal(found[["x", "depth"]], [[1, 12.5], [2.5, np.nan]])
+    assert pq.read_table("p.parquet")["id"].type == pa.int64()
 
 
 def test_parquet_decimals_are_numbers(command):
@@ -180,3 +184,24 @@ def test_points_as_text(predict):
     pytest.importorskip("shapely")
     samples = "elev,dist,v,geometry\n9,2,1,POINT (0 0)\n3,8,5,POINT (4 0)\n7,1,2,POINT (0 3)\n"
     assert predict(samples) == [AT_1_1]
+
+
+def test_north_is_never_labelled_as_x(command):
+    rows = "4000000,500000,1\n4000000,500040,5\n4000030,500000,2\n"
+    line = "grid s.csv -o g.nc --shape 3 --crs EPSG:32631 --coords"
+    Path("s.csv").write_text("north,east,v\n" + rows)
+    assert command(line, "north,east").status == 0
+    assert list(xr.load_dataset("g.nc").y) == [4000000, 4000015, 4000030]
+    frame = pd.read_csv("s.csv")
+    with pytest.raises(ValueError, match="with 'east' first"):
+        hj.labelled_grid(hj.extend(frame[["north", "east"]], frame.v), crs="EPSG:32631")
+    Path("s.csv").write_text("y,x,v\n" + rows)
+    assert "are swapped" in command(line, "y,x").status
+
+
+def test_a_label_that_is_set_aside_is_named(command, rng):
+    points = rng.random((200, 2))
+    values = np.where(np.arange(200) == 7, 1234.5, points.sum(1))
+    pd.DataFrame({"x": points[:, 0], "y": points[:, 1], "v": values}).to_csv("s.csv", index=False)
+    outcome = command("grid s.csv -o g.npy --shape 3 --method relabel --budget 9")
+    assert "Set aside line 9 as wild" in outcome.err and np.load("g.npy").max() < 2
