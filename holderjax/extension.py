@@ -47,9 +47,11 @@ class Extension:
     On host input, `progress` is called with the number of queries in each finished batch.
     """
 
-    def __init__(self, samples: Samples | Leaves, report: Any = None) -> None:
+    def __init__(
+        self, samples: Samples | Leaves, leaves: dict[Any, Leaves] | None = None, report: Any = None
+    ) -> None:
         self._given = samples
-        self._leaves: dict[Any, Leaves] = {}  # for each of JAX's modes
+        self._leaves = leaves or {}  # for each of JAX's modes
         self.report = report  # from a learner: the quantities that its guarantee speaks of
 
     def __call__(self, queries: Any, *, progress: Progress | None = None) -> Array:
@@ -119,7 +121,7 @@ class Extension:
         return f"Extension({self.sample_count:,} samples, {beta=}, {metric=})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Extension, (self._given, self.report)
+        return Extension, (self._given, None, self.report)
 
     def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Leaves]], ByContent]:
         kept = {} if self._traced else self._leaves
@@ -129,7 +131,7 @@ class Extension:
 
     @classmethod
     def tree_unflatten(cls, report: ByContent, children: Sequence[Leaves]) -> "Extension":
-        return cls(children[0], report.content)
+        return cls(children[0], report=report.content)
 
     # What is made from tracers belongs to the trace that made it, so only host results are kept.
 

@@ -51,7 +51,18 @@ def test_every_line_is_accounted_for(command):
 
 @pytest.mark.parametrize(
     "fill",
-    ["-9999", "-999.9", "-999.25", "-99", "99999", "-32768", "1e30", "9.97e36", "-3.4028235e38"],
+    [
+        "-9999",
+        "-999.9",
+        "-999.25",
+        "-99",
+        "99999",
+        "-32768",
+        "1e30",
+        "9.97e36",
+        "-9.99e33",
+        "-3.4028235e38",
+    ],
 )
 def test_a_fill_value_is_refused_until_it_is_named(predict, fill):
     samples = TRIANGLE + f"9,9,{fill}\n"
@@ -65,6 +76,7 @@ def test_a_fill_value_is_refused_until_it_is_named(predict, fill):
 def test_what_only_looks_like_a_fill_value(predict):
     assert predict("x,y,v\n0,0,-999\n4,0,-950\n0,3,-20\n", "x,y\n0,0\n") == [-999]
     assert predict("x,y,v\n0,0,99\n4,0,80\n0,3,20\n", "x,y\n0,0\n") == [99]
+    assert predict("x,y,v\n0,0,2e30\n4,0,6e24\n0,3,1e33\n", "x,y\n0,0\n") == [2e30]
     assert "-999 in" in predict(TRIANGLE + "8,8,-999\n9,9,-9999\n", options="--nodata -9999")
 
 

@@ -7,9 +7,8 @@ from holderjax.io.read.table import Table
 
 NINES = [10.0**digits - less for digits in range(2, 11) for less in (1, 0.1, 0.01, 0.001)]
 INTEGER_ENDS = [2.0**15 - 1, 2.0**15, 2.0**16 - 1, 2.0**31 - 1, 2.0**31, 2.0**32 - 1]
-SMALL = np.array([*NINES, *INTEGER_ENDS, 999.25, 7777, 8888])
-# Powers of ten, and the defaults of NetCDF, Surfer, float32 and float64.
-HUGE = np.array([1e20, *10.0 ** np.arange(30, 39), 9.969e36, 1.7014e38, 3.4028e38, 1.797e308])
+USUAL = np.array([*NINES, *INTEGER_ENDS, 999.25, 888, 7777, 8888, 1e20])
+HUGE = 1e30  # NetCDF, Surfer and others fill with all sorts of numbers from here up
 LEAST_IN_COORDINATES = 999  # -99 is a longitude
 
 
@@ -18,7 +17,7 @@ def _among(numbers: np.ndarray, fills: np.ndarray) -> np.ndarray:
     found = np.zeros(len(numbers), bool)
     for fill in fills:
         with np.errstate(over="ignore", invalid="ignore"):
-            if abs(fill) < HUGE[0] / 2:
+            if abs(fill) < HUGE / 2:
                 found |= (numbers == fill) | (numbers == np.float32(fill))
             else:
                 found |= np.abs(numbers / fill - 1) < 1e-3
@@ -28,7 +27,9 @@ def _among(numbers: np.ndarray, fills: np.ndarray) -> np.ndarray:
 def _far_fills(numbers: np.ndarray, least: float) -> np.ndarray:
     """The usual fill values among them that lie far outside the rest."""
     finite = numbers[np.isfinite(numbers)]
-    usual, suspects = np.r_[SMALL[least <= SMALL], HUGE], []
+    usual, suspects, huge = USUAL[least <= USUAL], [], np.abs(finite) >= HUGE
+    if huge.any() and 0 <= np.abs(finite[~huge]).max(initial=-1) <= USUAL[-1]:
+        suspects, finite = list(np.unique(finite[huge])), finite[~huge]
     while len(finite):
         ends = np.array([finite.min(), finite.max()])
         if not (filling := _among(np.abs(ends), usual)).any():

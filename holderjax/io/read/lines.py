@@ -45,9 +45,11 @@ def at(cells: Sequence[str], columns: Sequence[int]) -> list[str]:
 def gives_units(cells: Sequence[str], numeric: Sequence[int]) -> bool:
     """Whether it has units, types or widths where the rows have numbers."""
     own = at(cells, numeric)
-    if any(PLACEHOLDER.fullmatch(cell) or (holds_number(cell) and cell != "1") for cell in own):
+    if not own or any(PLACEHOLDER.fullmatch(cell.strip("()[]<>")) for cell in own):
         return False
-    return any(map(UNIT.fullmatch, own))
+    numbered = any(holds_number(cell) and cell != "1" for cell in own)
+    has_id = numeric[0] > 0 and re.search(r"\d", cells[0]) and not UNIT.fullmatch(cells[0])
+    return any(map(UNIT.fullmatch, own)) and not (numbered or has_id)
 
 
 def is_note(cells: Sequence[str], numeric: Sequence[int], width: int) -> bool:
@@ -64,5 +66,7 @@ def is_note(cells: Sequence[str], numeric: Sequence[int], width: int) -> bool:
     if any(map(PLACEHOLDER.fullmatch, own)) or not is_word(filled[0]):
         return False
     if numeric[0] == 0:  # so a word stands where a number should
+        if full and len(numeric) == 2 and " " not in filled[0]:
+            return False  # a place with one word for it, and a gap
         return len(filled) == 1 < len(numeric) or (not full and 2 * numbers <= len(filled))
     return not (full or numbers)

@@ -177,7 +177,7 @@ class Table:
             else "Correct or empty the cell, name it with --nodata, or choose other columns with "
             "--coords and --value."
         )
-        if self.noun == "line" and row < 3 and not is_number(cell):
+        if self.noun == "line" and not self.has_header and row < 3 and not is_number(cell):
             remedy += f" If it is a name, give {self.dialect.option('header')} {self.places[row]}."
         raise ValueError(
             f"{self.path}, {self.where(np.array([row]))}: {cell!r} in column "

@@ -164,10 +164,14 @@ def test_the_options_that_say_where_the_table_is(table):
     np.testing.assert_array_equal(samples(table(BODY.replace(",", ":"), separator=":")), NUMBERS)
 
 
-@pytest.mark.parametrize("row", ["TBD,TBD", "TBD,3", "3,TBD", "unknown,", "see,note"])
+@pytest.mark.parametrize("row", ["TBD,TBD", "TBD,3", "3,TBD", "later,", "see,note", "(tbd),(tbd)"])
 @pytest.mark.parametrize("form", ["x,y\n{}\n1,1\n2,2\n", "x,y\n1,1\n2,2\n{}\n", "1,1\n2,2\n{}\n"])
 def test_a_query_with_words_for_coordinates_stays_a_row(table, form, row):
     assert len(table(form.format(row), queries=True)) == 3
+
+
+def test_a_query_with_an_id_is_no_line_of_units(table):
+    assert len(table("id,x,y\nq1,t/b,t/b\nq2,1,1\n", queries=True)) == 2
 
 
 def test_runs_hold_the_same_rows_and_count_the_same_lines(tmp_path, monkeypatch):
