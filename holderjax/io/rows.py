@@ -37,7 +37,8 @@ def _as_text(column: pa.Array) -> pa.Array:
     try:
         return column.cast(TEXT).fill_null("")
     except pa.ArrowException:  # lists, geometries and the like
-        return pa.array(["" if cell is None else str(cell) for cell in column.to_pylist()], TEXT)
+        cells = (cell.hex() if isinstance(cell, bytes) else cell for cell in column.to_pylist())
+        return pa.array(["" if cell is None else str(cell) for cell in cells], TEXT)
 
 
 def _csv_cells(column: pa.Array) -> pa.Array:

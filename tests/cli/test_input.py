@@ -174,8 +174,9 @@ def test_a_geometry_gives_the_coordinates_and_is_kept(command):
     triangle, utm = [(0, 0), (4, 0), (0, 3)], {"id": {"authority": "EPSG", "code": 32631}}
     geoparquet("s.parquet", triangle, crs=utm)
     geo = geoparquet("q.parquet", [(1, 1), (2, 2), (4, 0)], crs=utm)
-    assert command("predict s.parquet q.parquet -o p.parquet").status == 0
+    assert command("predict s.parquet q.parquet -o p.parquet -o p.csv").status == 0
     found = pq.read_table("p.parquet")
+    assert bytes.fromhex(pd.read_csv("p.csv").geometry[0]) == found["geometry"][0].as_py()
     assert found["prediction"].to_pylist() == pytest.approx([AT_1_1, 3, 5])
     assert json.loads(found.schema.metadata[b"geo"]) == geo
     assert found["geometry"] == pq.read_table("q.parquet")["geometry"]
@@ -187,7 +188,8 @@ def test_a_geometry_gives_the_coordinates_and_is_kept(command):
     geoparquet("degrees.parquet", triangle)
     outcome = command("grid degrees.parquet -o g.npy --shape 3 --json")
     assert json.loads(outcome.out)["metric"] == "great_circle"
-    assert "Reproject" in command("predict s.parquet degrees.parquet -o p.csv").status
+    for files in ("s.parquet degrees.parquet", "degrees.parquet s.parquet"):
+        assert "Reproject" in command(f"predict {files} -o p.csv").status
     geoparquet("lines.parquet", triangle, kind=2)
     assert "is not a point in rows 1, 2, 3" in command("grid lines.parquet -o g.npy").status
 

@@ -5,7 +5,12 @@ from dataclasses import replace
 
 from holderjax.engine.names import check_same_unit, east_first, position_pairs, same_names
 from holderjax.io.read.columns import Columns, Schema, backward_columns, globe_roles
-from holderjax.io.read.geometry import declared_crs, geometry_column, with_coordinates
+from holderjax.io.read.geometry import (
+    declared_crs,
+    geometry_column,
+    is_geographic_crs,
+    with_coordinates,
+)
 from holderjax.io.read.kinds import described, find, holds_whole_numbers, measured, spelling_of
 from holderjax.io.read.table import Table
 
@@ -54,7 +59,8 @@ def match(
     if geometry is not None:
         queries, crs = with_coordinates(queries, geometry), declared_crs(queries)
         names = [*names, *queries.names[len(names) :]]
-    if crs and samples.crs and crs != samples.crs and not samples.geographic:
+    both_in_degrees = samples.geographic and is_geographic_crs(crs)
+    if crs and samples.crs and crs != samples.crs and not both_in_degrees:
         raise ValueError(
             f"{queries.path} is in {crs[:40]}, but the samples are in {samples.crs[:40]}. "
             "Reproject one of them."
