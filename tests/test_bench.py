@@ -74,7 +74,7 @@ def test_no_learner_beats_the_lower_bound(quickly):
 
 
 @pytest.mark.slow
-def test_abstention_stays_within_its_bounds(quickly):
+def test_the_abstention_experiment_gives_a_curve_for_each_result(quickly):
     curves = quickly("abstention-bounds")
     assert len(curves) == 8
     for name, [(smaller, larger)] in curves.items():

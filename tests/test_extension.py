@@ -190,9 +190,5 @@ jax.config.update("jax_num_cpu_devices", 2)  # raises once a backend has started
 holderjax.pmse([0, 1], [0, 1], 0.5)
 assert not jax.config.jax_enable_x64
 """
-    assert (
-        subprocess.run([sys.executable, "-c", script], capture_output=True).stderr.count(
-            b"Traceback"
-        )
-        == 0
-    )
+    finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
