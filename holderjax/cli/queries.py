@@ -2,7 +2,7 @@
 
 from holderjax.cli.options import Querying, Reading, words
 from holderjax.cli.reading import Tally
-from holderjax.engine.names import position_pairs
+from holderjax.engine.names import geographic_pairs
 from holderjax.io.read.columns import Schema
 from holderjax.io.read.matching import match
 from holderjax.io.read.table import Table
@@ -23,7 +23,7 @@ def query_options(reading: Reading, own: Querying, only_table: bool) -> Querying
 
 def tally_of_queries(first: Table, options: Querying, schema: Schema, samples: Dataset) -> Tally:
     """Beside further coordinates, -115 and 245 are made the one longitude that they are."""
-    middle, pairs = None, [pair for pair in position_pairs(schema.meant) if pair.geographic]
+    middle, pairs = None, geographic_pairs(schema.meant)
     if len(pairs) == 1 and len(schema.coords) > 2:
         longitudes = samples.points[:, pairs[0].east]
         middle = float(longitudes.min() + longitudes.max()) / 2

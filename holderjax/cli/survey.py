@@ -9,7 +9,8 @@ import numpy as np
 from holderjax.cli.options import Reading, numbers, words
 from holderjax.cli.reading import Tally, naming_lines, sample_dialect
 from holderjax.cli.report import say
-from holderjax.engine.names import meaning, position_pairs
+from holderjax.engine.names import geographic_pairs, meaning
+from holderjax.io.crs import could_be_degrees
 from holderjax.io.read.columns import Columns, Schema
 from holderjax.io.read.fills import refuse_fills
 from holderjax.io.read.geometry import is_geographic_crs
@@ -62,7 +63,7 @@ def _check_comparable(schema: Schema, options: Reading) -> None:
     if not schema.spatial or options.metric or options.scale:
         return
     names = ", ".join(schema.coords)
-    if len(schema.coords) > 2 and any(pair.geographic for pair in position_pairs(schema.meant)):
+    if len(schema.coords) > 2 and geographic_pairs(schema.meant):
         raise ValueError(
             f"The coordinates would be {names}, but degrees and heights have no common distance. "
             f"Use --coords {','.join(schema.coords[:2])} for a surface on the globe, or weigh the "
@@ -104,7 +105,7 @@ def load_survey(path: Path, options: Reading, crs: str | None = None) -> Survey:
         )
     rows, points, values = np.flatnonzero(finite), cells[finite, :-1], cells[finite, -1]
     # Metres under a geographic CRS are left flat here, for the grid to refuse with its reason.
-    degrees = on_sphere and points.shape[1] == 2 and (np.abs(points) <= [360, 90]).all()
+    degrees = on_sphere and points.shape[1] == 2 and could_be_degrees(points)
     metric = str(
         options.metric or ("great_circle" if schema.geographic or degrees else "euclidean")
     )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from holderjax.engine.checks import as_numbers
-from holderjax.engine.names import check_same_unit, counts_backwards, position_pairs, same_names
+from holderjax.engine.names import check_same_unit, counts_backwards, geographic_pairs, same_names
 
 
 def _labels(data: Any) -> list[Any]:
@@ -17,6 +17,10 @@ def _labels(data: Any) -> list[Any]:
     return [] if labels is None else list(labels)
 
 
+def _text_labels(data: Any) -> list[str]:
+    return [label for label in _labels(data) if isinstance(label, str)]
+
+
 def column_names(data: Any) -> tuple[str, ...] | None:
     names = _labels(data) if getattr(data, "ndim", 2) == 2 else []
     distinct = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
@@ -25,8 +29,8 @@ def column_names(data: Any) -> tuple[str, ...] | None:
 
 def _globe_columns(data: Any) -> list[str] | None:
     """The one longitude and the one latitude."""
-    names = [label for label in _labels(data) if isinstance(label, str)]
-    pairs = [pair for pair in position_pairs(names) if pair.geographic]
+    names = _text_labels(data)
+    pairs = geographic_pairs(names)
     return [names[pairs[0].east], names[pairs[0].north]] if len(pairs) == 1 else None
 
 
@@ -58,7 +62,7 @@ def _matched(name: str, given: list[str]) -> str:
 
 def in_order_of(names: Sequence[str] | None, queries: Any, on_sphere: bool) -> Any | None:
     """The queries' columns for the samples' `names`, or None if only position can match them."""
-    given = [label for label in _labels(queries) if isinstance(label, str)]
+    given = _text_labels(queries)
     if not given or (len(names or ()) == 1 and np.shape(queries)[1:] in ((), (1,))):
         if names and len(given) == 1:
             check_same_unit(given[0], names[0])

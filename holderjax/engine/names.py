@@ -150,9 +150,13 @@ def position_pairs(names: Sequence[str]) -> list[Pair]:
     return [pair for rank, _, pair in sorted(ranked) if rank == min(ranked)[0]]
 
 
+def geographic_pairs(names: Sequence[str]) -> list[Pair]:
+    return [pair for pair in position_pairs(names) if pair.geographic]
+
+
 def is_geographic(names: Sequence[str]) -> bool:
     """Whether these are a longitude and then a latitude, and nothing else."""
-    return len(names) == 2 and any(p.geographic and p.east == 0 for p in position_pairs(names))
+    return len(names) == 2 and any(pair.east == 0 for pair in geographic_pairs(names))
 
 
 def east_first(names: Sequence[str]) -> list[int]:

@@ -80,7 +80,7 @@ def crs_of(
     on_sphere = geometry.metric == "great_circle"
     geographic = on_sphere or is_geographic(names[:2])
     if (crs := parse_crs(given)) is None:
-        return WGS84 if geographic and _could_be_degrees(points) else None
+        return WGS84 if geographic and could_be_degrees(points) else None
     _check_axis_count(crs, geometry.dim)
     if east_first(names)[0]:
         raise ValueError(
@@ -105,7 +105,7 @@ def crs_of(
     return Crs(_cf_mapping(_with_codes_of_parts(crs)), _cf_axes(crs), y_first)
 
 
-def _could_be_degrees(points: np.ndarray) -> bool:
+def could_be_degrees(points: np.ndarray) -> bool:
     return bool((np.abs(points[:, :2]) <= [360, 90]).all())
 
 
@@ -126,7 +126,7 @@ def _check_degrees(crs: Any, points: np.ndarray, roles: list[str | None]) -> Non
             f"`crs` counts {counted}, but longitude and latitude are taken in degrees east and "
             "north. Convert the samples, and give a CRS in those."
         )
-    if not _could_be_degrees(points) or roles == ["easting", "northing"]:
+    if not could_be_degrees(points) or roles == ["easting", "northing"]:
         x, y = (f"{axis.min():.10g} to {axis.max():.10g}" for axis in points.T[:2])
         raise ValueError(
             f"`crs` is in degrees, but the coordinates are not longitude and latitude: they run "

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from holderjax.engine.checks import name_rows
 from holderjax.engine.names import (
     GEOGRAPHIC,
     counts_backwards,
+    geographic_pairs,
     is_geographic,
     meaning,
     position_pairs,
@@ -108,7 +108,7 @@ class Columns:
             fewer = min(numbers > 0, numbers < 0, key=np.count_nonzero)
             raise ValueError(
                 f"{run.path}: column {self.names[column]!r} is named for one hemisphere, but the "
-                f"sign changes in {name_rows(run.places[fewer], run.noun)}. Write north and east "
+                f"sign changes in {run.where(fewer)}. Write north and east "
                 "as positive, and take the hemisphere out of the name."
             )
         return -np.abs(numbers)
@@ -118,7 +118,7 @@ def globe_roles(coords: list[int], described: list[str], on_sphere: bool) -> dic
     """Which of the coordinates are a longitude and a latitude."""
     if on_sphere and len(coords) == 2:
         return dict(zip(coords, GEOGRAPHIC, strict=True))
-    pairs = [pair for pair in position_pairs(described) if pair.geographic]
+    pairs = geographic_pairs(described)
     return {coords[k]: role for pair in pairs for k, role in zip(pair, GEOGRAPHIC, strict=False)}
 
 

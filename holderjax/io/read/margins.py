@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from holderjax.io.read.cells import flags
 from holderjax.io.read.lines import is_word
 from holderjax.io.read.numbers import is_amount
-from holderjax.io.read.table import SAMPLED_ROWS, Table, as_floats, holds_text
+from holderjax.io.read.table import SAMPLED_ROWS, Table, as_floats
 
 SUMMARY = (
     r"(grand |sub-?)?totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|count|"
@@ -41,7 +41,7 @@ def _roughly(cells: pa.Array) -> np.ndarray:
         return as_floats(cells)
     text = pc.replace_substring(cells, ",", ".")
     plain = pc.match_substring_regex(text, r"^-?\d+(\.\d*)?$")
-    return pc.if_else(plain, text, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return as_floats(pc.if_else(plain, text, None))
 
 
 def _sums_up(numbers: np.ndarray, row: int, rows: np.ndarray) -> bool:
@@ -56,9 +56,8 @@ def _sums_up(numbers: np.ndarray, row: int, rows: np.ndarray) -> bool:
 
 def _labelled_totals(table: Table, numeric: list[int]) -> list[int]:
     """A row called Total or Mean that adds up, or that ends the table under a label of its own."""
-    texts = [k for k, cells in enumerate(table.columns) if holds_text(cells)]
     labels = {}
-    for k in (k for k in texts if k not in numeric or k == 0):
+    for k in (k for k in range(len(table.names)) if k not in numeric or k == 0):
         cells = table.columns[k]
         words = np.flatnonzero(~flags(pc.less(cells, ":")))  # digits and signs sort before that
         for row in words[

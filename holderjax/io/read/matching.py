@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from holderjax.engine.names import check_same_unit, east_first, position_pairs, same_names
+from holderjax.engine.names import (
+    check_same_unit,
+    east_first,
+    geographic_pairs,
+    position_pairs,
+    same_names,
+)
 from holderjax.io.read.columns import Columns, Schema, backward_columns, globe_roles
 from holderjax.io.read.geometry import (
     declared_crs,
@@ -17,7 +23,7 @@ from holderjax.io.read.table import Table
 
 def _by_name(queries: Table, names: list[str], samples: Schema, on_sphere: bool) -> list[int]:
     """On the sphere, any one longitude and latitude will do."""
-    pairs = [pair for pair in position_pairs(names) if pair.geographic and on_sphere]
+    pairs = geographic_pairs(names) if on_sphere else []
     same = samples.has_header and all(name in queries.names for name in samples.coords)
     if len(pairs) == 1 and not same:
         return [pairs[0].east, pairs[0].north]
@@ -40,7 +46,7 @@ def _by_position(queries: Table, samples: Schema) -> list[int]:
 
 
 def _has_names_for(names: list[str], samples: Schema) -> bool:
-    on_globe = samples.geographic and any(pair.geographic for pair in position_pairs(names))
+    on_globe = samples.geographic and bool(geographic_pairs(names))
     return on_globe or all(same_names(name, names) for name in samples.meant)
 
 
@@ -66,7 +72,7 @@ def match(
             "Reproject one of them."
         )
     on_sphere = on_sphere or samples.geographic
-    on_globe = on_sphere and any(p.geographic for p in position_pairs(names))
+    on_globe = on_sphere and geographic_pairs(names)
     try:
         if coords:
             axes = [find(queries, name, names) for name in coords]

@@ -131,8 +131,8 @@ def _by_order(table: Table, value: int | None) -> list[int]:
     return [*(k for k in numeric if k != value), value]
 
 
-def _check_units(table: Table, names: list[str], schema: Schema) -> None:
-    units = [meaning(name).unit for name in names]
+def _check_units(table: Table, schema: Schema) -> None:
+    units = [meaning(name).unit for name in schema.meant]
     if schema.geographic and (odd := set(units) - {None, "degrees"}):
         raise ValueError(
             f"{table.path}: its longitude and latitude are in {odd.pop()}. Convert them to degrees."
@@ -174,7 +174,7 @@ def select(
     crs = declared_crs(table) if geometry is not None else None
     labels = [table.names[k].strip() for k in (*axes, chosen)]
     schema = Schema(labels[:-1], labels[-1], table.has_header, axes, own, meant, crs)
-    _check_units(table, meant, schema)
+    _check_units(table, schema)
     roles = globe_roles(axes, meant, on_sphere)
     spelling = spelling_of(table, [*axes, chosen])
     columns = Columns(table.names, axes, chosen, spelling, geometry, roles)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from holderjax.engine.checks import name_rows
 from holderjax.io.read.angles import degrees, is_angle
+from holderjax.io.read.cells import flags
 from holderjax.io.read.numbers import (
     MISSING,
     Spelling,
@@ -156,7 +157,7 @@ class Table:
                 if not attempt:
                     plain = pc.if_else(self.present(column).is_valid(), plain, None)
         found = degrees(cells, role) if role else np.full(len(cells), np.nan)
-        rows = np.flatnonzero(np.isnan(found) & plain.is_valid().to_numpy(zero_copy_only=False))
+        rows = np.flatnonzero(np.isnan(found) & flags(plain.is_valid()))
         texts = cells.take(rows).to_pylist()
         if any("." in cell and "," in cell and respell(cell, spelling) for cell in texts):
             spelling = spelling._replace(grouped=True)
