@@ -93,14 +93,25 @@ class Columns:
         if role is None:
             return numbers
         if (beside := hemisphere_column(run, column, role)) is not None:
-            letters = pc.utf8_upper(run.columns[beside]).fill_null("")
-            backwards = flags(pc.equal(letters, LETTERS[role][1]))
-            numbers = np.where(backwards, -np.abs(numbers), numbers)
+            numbers = self._lettered(run, column, beside, numbers)
         elif column in self.backwards:
             numbers = self._signed(run, column, numbers)
         if role == "longitude" and self.middle is not None:
             return numbers - 360 * np.round((numbers - self.middle) / 360)
         return numbers
+
+    def _lettered(self, run: Table, column: int, beside: int, numbers: np.ndarray) -> np.ndarray:
+        """Signed by the letters beside it. Alone, those may be something else, like an aspect."""
+        letters = pc.utf8_upper(run.columns[beside]).fill_null("")
+        backwards = flags(pc.equal(letters, LETTERS[self.roles[column]][1]))
+        paired = all(hemisphere_column(run, k, role) for k, role in self.roles.items())
+        if not paired and (backwards & (numbers > 0)).any():
+            raise ValueError(
+                f"{run.path}: column {self.names[beside]!r} may be the hemisphere of "
+                f"{self.names[column]!r}. If it is, write south and west as negative. If it is "
+                "not, move it away from that column."
+            )
+        return np.where(backwards, -np.abs(numbers), numbers)
 
     def _signed(self, run: Table, column: int, numbers: np.ndarray) -> np.ndarray:
         """Degrees south or west, which some files have already made negative."""

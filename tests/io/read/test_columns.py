@@ -139,6 +139,7 @@ def test_hemispheres_and_angles(table, text, place):
         ("lat (S),lon,h\n26,65,1\n-2,65,1\n27,66,1", "sign changes in line 3"),
         ("lon,lat,h\n4:38:43N,67:49:36N,1", "'4:38:43N' in column 'lon'"),
         ("lon,lat,h\n4:78:43W,67:49:36N,1", "'4:78:43W' in column 'lon'"),
+        ("lon,lat,aspect,v\n5,50,N,1\n6,51,S,5", "'aspect' may be the hemisphere of 'lat'"),
         ("lon,lat,power\n1,2,5 W", "'5 W' in column 'power'"),
     ],
 )
